@@ -1,0 +1,1 @@
+"""Histories in: reading, checking, the C-MAPSS source and the simulator."""
