@@ -1,0 +1,151 @@
+"""Typed settings. The defaults here are the default recipe; docs/configuration.md explains each."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError, model_validator
+
+from deq_rul.errors import InputError
+from deq_rul.storage import Record
+
+Share = Annotated[float, Field(ge=0, le=1)]
+OpenShare = Annotated[float, Field(gt=0, lt=1)]
+Method = Literal["iteration", "anderson", "broyden", "newton"]
+
+
+class Preprocessing(Record):
+    max_regimes: PositiveInt = 12
+    screen: bool = True
+    beta: OpenShare | None = None
+
+
+class Selection(Record):
+    method: Literal["forest", "mutual_information", "elimination"] = "forest"
+    threshold: Share = 1e-3
+    trees: PositiveInt = 24
+    rows: PositiveInt = 3000
+
+
+class Inputs(Record):
+    kind: Literal["tokens", "window"] = "tokens"
+    health_index: bool = True
+    scales: tuple[PositiveFloat, ...] = (0.08, 0.22, 0.6)
+    slopes: bool = True
+    baseline: PositiveFloat = 0.25
+    window: PositiveInt = 15
+    channels: Literal["cycles", "sensors"] = "cycles"
+    skip: Annotated[int, Field(ge=0)] = 10
+
+
+class Resampling(Record):
+    enabled: bool = True
+    stretch: NonNegativeFloat = 0.1
+    mix: NonNegativeFloat = 0.3
+    noise: NonNegativeFloat = 1.1
+    offset: NonNegativeFloat = 0.03
+    late: Share = 0.35
+    faulty: Share = 0.15
+
+
+class Architecture(Record):
+    cell: Literal["vector", "paper"] = "vector"
+    channels: Annotated[int, Field(gt=0, multiple_of=2)] | None = 16
+    contraction: bool = True
+    explicit_steps: PositiveInt | None = None
+    head: tuple[PositiveInt, PositiveInt] | None = (64, 32)
+    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.05
+    output: Literal["distribution", "point"] = "distribution"
+
+
+class Solver(Record):
+    forward: Method = "iteration"
+    backward: Method = "iteration"
+    tolerance: OpenShare = 1e-4
+    max_steps: PositiveInt = 200
+    memory: PositiveInt = 5
+
+
+class Training(Record):
+    folds: Annotated[int, Field(ge=2)] = 5
+    members: PositiveInt = 5
+    steps: PositiveInt = 1000
+    epochs: PositiveInt | None = None
+    batch: PositiveInt = 256
+    learning_rate: PositiveFloat = 0.01
+    weight_decay: NonNegativeFloat = 0.05
+    halve_every: PositiveInt | None = None
+
+
+class Uncertainty(Record):
+    passes: Annotated[int, Field(ge=2)] = 100
+    level: OpenShare = 0.95
+    clusters: PositiveInt = 6
+    min_units: PositiveInt = 30
+    symmetric: bool = False
+
+
+class Maintenance(Record):
+    lead_time: NonNegativeFloat | None = None
+    failure_cost: Annotated[float, Field(gt=1)] = 10
+
+
+class Compute(Record):
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    compile: bool | Literal["auto"] = "auto"
+    scheduler: str | None = None
+    progress: bool = True
+
+
+class Settings(Record):
+    """Everything that decides how one fleet's model is fitted."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    horizon: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    preprocessing: Preprocessing = Preprocessing()
+    selection: Selection = Selection()
+    inputs: Inputs = Inputs()
+    resampling: Resampling = Resampling()
+    network: Architecture = Architecture()
+    solver: Solver = Solver()
+    training: Training = Training()
+    uncertainty: Uncertainty = Uncertainty()
+    maintenance: Maintenance = Maintenance()
+    compute: Compute = Compute()
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.training.members not in (1, self.training.folds):
+            raise ValueError("training.members must be 1 (one validation split) or equal training.folds")
+        if self.network.cell == "paper" and "newton" in (self.solver.forward, self.solver.backward):
+            raise ValueError("newton needs network.cell: vector; use anderson, broyden or iteration")
+        if self.inputs.kind == "window" and self.resampling.enabled:
+            raise ValueError("inputs.kind: window trains on real lives; set resampling.enabled: false")
+        if self.network.output == "point" and self.network.dropout == 0:
+            raise ValueError("network.output: point takes its spread from dropout, which must be above 0")
+        return self
+
+    @classmethod
+    def parse(cls, *layers: Mapping[str, Any]) -> Self:
+        """Validate the layers, later ones overriding earlier ones key by key."""
+        try:
+            return cls.model_validate(merge(*layers))
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc'])) or 'settings'}: {e['msg']}" for e in error.errors())
+            raise InputError(f"Invalid settings. {'; '.join(faults)}. See docs/configuration.md.") from None
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        return self.parse(self.model_dump(), changes)
+
+
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge nested mappings. A dotted key such as `training.steps` stands for the nested one."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            key, _, rest = key.partition(".")
+            value = {rest: value} if rest else value
+            below = merged.get(key)
+            if isinstance(value, Mapping):
+                value = merge(below if isinstance(below, Mapping) else {}, value)
+            merged[key] = value
+    return merged

@@ -1,0 +1,52 @@
+"""Training examples, and the source that draws them from real rows."""
+
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from deq_rul.features.featuriser import Featuriser
+from deq_rul.fleet.histories import Histories
+
+
+class Examples(NamedTuple):
+    inputs: np.ndarray  # (channels, positions, examples)
+    target: np.ndarray  # capped RUL over the horizon
+    exact: np.ndarray  # 1 for a failure within the horizon, 0 where the target is a lower bound
+
+    @classmethod
+    def of(cls, inputs: np.ndarray, remaining: np.ndarray, failed: np.ndarray, order: np.ndarray) -> Self:
+        """`remaining` is in horizons, and the examples come out in the given order."""
+        target, exact = np.minimum(remaining, 1), failed & (remaining < 1)
+        return cls(inputs.take(order, 2), target[order].astype(np.float32), exact[order].astype(np.float32))
+
+
+class Source(Protocol):
+    def draw(self, rng: np.random.Generator, count: int) -> Examples: ...
+
+
+def trainable_rows(histories: Histories, featuriser: Featuriser) -> np.ndarray:
+    """Every row for tokens. For windows, the rows that end a full window past the first `skip` rows."""
+    rows, settings = np.arange(len(histories.age)), featuriser.settings
+    if settings.kind == "tokens":
+        return rows
+    late_enough = rows - histories.starts[histories.owner] >= settings.skip + settings.window - 1
+    return rows[late_enough] if late_enough.any() else rows
+
+
+class RealRows:
+    """The units' own rows, each once an epoch, in a new order every epoch."""
+
+    def __init__(self, histories: Histories, featuriser: Featuriser) -> None:
+        scored = featuriser.preprocessor.score(histories, histories.last_rows)
+        self.read = featuriser.reader(histories, scored.z[:, featuriser.kept], scored.regime)
+        self.rows = trainable_rows(histories, featuriser)
+        self.remaining = histories.remaining / featuriser.horizon
+        self.failed = histories.failed[histories.owner]
+        self.queue = self.rows[:0]
+
+    def draw(self, rng: np.random.Generator, count: int) -> Examples:
+        while len(self.queue) < count:
+            self.queue = np.concatenate([self.queue, rng.permutation(self.rows)])
+        drawn, self.queue = np.split(self.queue, [count])
+        rows, order = np.unique(drawn, return_inverse=True)
+        return Examples.of(self.read(rows), self.remaining[rows], self.failed[rows], order)

@@ -1,0 +1,100 @@
+"""A few health indices in place of many noisy sensors.
+
+Wear moves the sensors along a few directions, and how far each one moves depends on the regime:
+z = h L_r + noise. Weighted least squares gives an h that means the same in every regime, leans on the
+quietest sensors, and can still be found when some of them are missing. No labels are used.
+"""
+
+from typing import Self
+
+import numpy as np
+
+from deq_rul.features.kernels import kernel
+from deq_rul.storage import Record, Singles
+
+NEIGHBOURS = 10  # rows on each side that stand in for a row's true health
+MIN_SIGNAL_TO_NOISE = 0.03
+MAX_INDICES = 16
+NOISE_FLOOR = 1e-3
+MEMORY = 0.7  # of the running estimate that stands in for missing readings
+
+
+@kernel
+def _estimate(
+    z: np.ndarray, regime: np.ndarray, starts: np.ndarray, loadings: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    count, columns = loadings.shape[1:]
+    out = np.empty((len(z), count + 1), np.float32)
+    recent, filled = np.empty(count, np.float32), np.empty(columns, np.float32)
+    for unit in range(len(starts) - 1):
+        recent[:] = 0
+        for row in range(starts[unit], starts[unit + 1]):
+            k, first = max(regime[row], 0), row == starts[unit]
+            for _ in range(30 if first else 1):  # a first row has no past, so it is refilled from itself
+                lost = np.float32(0)
+                for c in range(columns):
+                    filled[c] = z[row, c]
+                    if filled[c] != filled[c]:
+                        filled[c] = 0
+                        for i in range(count):
+                            filled[c] += recent[i] * loadings[k, i, c]
+                            lost += weights[k, i, c] * loadings[k, i, c]
+                for i in range(count):
+                    index = np.float32(0)
+                    for c in range(columns):
+                        index += weights[k, i, c] * filled[c]
+                    out[row, i] = index
+                    recent[i] = index if first else MEMORY * recent[i] + (1 - MEMORY) * index
+                out[row, count] = lost / count
+                if lost == 0:
+                    break
+    return out
+
+
+def _around(x: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The mean of each row's neighbours without the row itself, so that it shares none of its noise."""
+    rows, lengths = np.arange(len(x)), np.diff(starts)
+    low = np.maximum(rows - NEIGHBOURS, np.repeat(starts[:-1], lengths))
+    high = np.minimum(rows + NEIGHBOURS + 1, np.repeat(starts[1:], lengths))
+    sums = np.vstack([np.zeros(x.shape[1]), np.cumsum(x, 0, dtype=np.float64)])
+    return (sums[high] - sums[low] - x) / np.maximum(high - low - 1, 1)[:, None]
+
+
+class Health(Record):
+    loadings: Singles  # (regimes, indices, columns)
+    weights: Singles  # (regimes, indices, columns), with weights @ loadings.T = I
+
+    @classmethod
+    def identity(cls, regimes: int, columns: int) -> Self:
+        """Each sensor as its own index."""
+        same = np.tile(np.eye(columns), (regimes, 1, 1))
+        return cls(loadings=same, weights=same)
+
+    @classmethod
+    def fit(cls, z: np.ndarray, regime: np.ndarray, starts: np.ndarray, regimes: int) -> Self:
+        from scipy.linalg import pinvh
+
+        x = cls.identity(regimes, z.shape[1]).estimate(z, regime, starts)[:, :-1]
+        slow = _around(x, starts)
+        power, directions = np.linalg.eigh((x.T @ slow + slow.T @ x) / (2 * len(x)))
+        strong = power > MIN_SIGNAL_TO_NOISE * np.maximum(((x - slow) @ directions).var(0), NOISE_FLOOR)
+        strong[-1] = True
+        basis = directions[:, strong][:, ::-1][:, :MAX_INDICES]
+        index = x @ (basis * np.sign(basis.sum(0) + 1e-12))
+        loadings = np.zeros((regimes, index.shape[1], x.shape[1]))
+        weights = np.zeros_like(loadings)
+        for _ in range(2):
+            slow = _around(index, starts)
+            for k in range(regimes):
+                rows = regime == k
+                readings, health = x[rows], slow[rows]
+                loadings[k] = pinvh(health.T @ health) @ health.T @ readings
+                noise = (readings - health @ loadings[k]).var(0) + NOISE_FLOOR + (readings.var(0) < 1e-6)
+                weights[k] = pinvh(loadings[k] / noise @ loadings[k].T) @ (loadings[k] / noise)
+                index[rows] = readings @ weights[k].T
+        size = max(index.std(0).max(), 1e-6) / 1.5
+        return cls(loadings=loadings * size, weights=weights / size)
+
+    def estimate(self, z: np.ndarray, regime: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """(rows, indices + 1). The last column is the share of the row's information that was missing."""
+        return _estimate(np.ascontiguousarray(z), regime, starts, self.loadings, self.weights)

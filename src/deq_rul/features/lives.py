@@ -1,0 +1,140 @@
+"""Resampled lives: fresh ones for every batch, so that the network cannot memorise a unit's noise.
+
+A new life is a real unit's trend, nudged by the difference between two similar units, stretched in
+time, and given residuals from the same stage of that unit's life. Some start late, skip rows or lose
+sensors, which is how the network learns what such histories are worth.
+"""
+
+import numpy as np
+
+from deq_rul.config import Resampling
+from deq_rul.features.examples import Examples
+from deq_rul.features.featuriser import Featuriser
+from deq_rul.features.kernels import kernel
+from deq_rul.features.trends import GRID, fit_trends
+from deq_rul.fleet.histories import Histories
+
+NEIGHBOURS = 40
+NOISE_WINDOW = 0.3  # residuals come from this share of the life around the same stage
+MAX_ROWS = 256  # a longer life is drawn on a coarser grid, with noise to match
+EXAMPLES_A_LIFE = 16
+
+
+@kernel
+def _trace(
+    trends: np.ndarray,  # (lives, GRID, indices)
+    plan: np.ndarray,  # (lives, 5): first position, position step, first age, age step, noise factor
+    starts: np.ndarray,
+    donors: np.ndarray,  # (lives, 2): the first row and the row count of the unit that lends its noise
+    residuals: np.ndarray,
+    dice: np.ndarray,  # (rows,) uniform in [-1, 1)
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    indices = np.zeros((starts[-1], trends.shape[2] + 1), np.float32)
+    age, source = np.empty(starts[-1]), np.empty(starts[-1], np.int64)
+    for life in range(len(trends)):
+        for i in range(starts[life + 1] - starts[life]):
+            row, position = starts[life] + i, min(plan[life, 0] + i * plan[life, 1], 1.0)
+            age[row] = plan[life, 2] + i * plan[life, 3]
+            knot = min(int(position * (GRID - 1)), GRID - 2)
+            share = np.float32(position * (GRID - 1) - knot)
+            low = min(max(position - NOISE_WINDOW / 2, 0.0), 1 - NOISE_WINDOW)
+            lent = int((low + abs(dice[row]) * NOISE_WINDOW) * donors[life, 1])
+            source[row] = lent = donors[life, 0] + min(lent, donors[life, 1] - 1)
+            factor = np.float32(np.copysign(plan[life, 4], dice[row]))
+            for c in range(trends.shape[2]):
+                before, after = trends[life, knot, c], trends[life, knot + 1, c]
+                indices[row, c] = before + share * (after - before) + factor * residuals[lent, c]
+    return indices, age, source
+
+
+def _similar(trends: np.ndarray, spans: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """For each whole life, the whole lives most like it. Any other is listed only beside itself."""
+    from sklearn.neighbors import KDTree
+
+    count = min(NEIGHBOURS, whole.sum() // 2)
+    similar = np.tile(np.arange(len(trends))[:, None], max(count, 1))
+    if count > 1:
+        shape = np.hstack([trends[whole, :: GRID // 4].reshape(whole.sum(), -1), trends[whole, -1]])
+        length = np.log(spans[whole])[:, None]
+        points = np.hstack([shape / np.sqrt(shape.var(0).sum() + 1e-9), length / (2 * length.std() + 1e-9)])
+        similar[whole] = np.flatnonzero(whole)[KDTree(points).query(points, count, return_distance=False)]
+    return similar
+
+
+class ResampledLives:
+    def __init__(self, histories: Histories, featuriser: Featuriser, settings: Resampling) -> None:
+        self.featuriser, self.settings, self.step = featuriser, settings, featuriser.preprocessor.step
+        scored = featuriser.preprocessor.score(histories, histories.last_rows)
+        z, self.regime = scored.z[:, featuriser.kept], np.maximum(scored.regime, 0)
+        indices = featuriser.indices(z, self.regime, histories.starts)[:, :-1]
+        self.trends, self.residuals = fit_trends(indices, histories.age, histories.starts)
+        self.unexplained = z - self._readings(indices, self.regime)
+        self.donors = np.column_stack([histories.starts[:-1], histories.lengths])
+        self.first = histories.age[histories.starts[:-1]]
+        self.spans = histories.age[histories.last_rows] - self.first + self.step
+        self.left, self.failed = np.nan_to_num(histories.left), histories.failed
+        whole = self.failed & (np.maximum(self.left, self.first - self.first.min()) <= 0.1 * self.spans)
+        self.similar = _similar(self.trends, self.spans, whole)
+
+    def _readings(self, indices: np.ndarray, regime: np.ndarray) -> np.ndarray:
+        """The z-scores that health alone would give."""
+        loadings = self.featuriser.health.loadings
+        z = np.empty((len(indices), loadings.shape[2]), np.float32)
+        for k, loading in enumerate(loadings):
+            z[regime == k] = (indices[regime == k] + self.featuriser.origin[:-1]) @ loading
+        return z
+
+    def _lose_sensors(
+        self, rng: np.random.Generator, indices: np.ndarray, source: np.ndarray, starts: np.ndarray
+    ) -> np.ndarray:
+        """Health estimated again, with scattered readings lost and some sensors lost from some row on."""
+        regime, lengths = self.regime[source], np.diff(starts)
+        z = self._readings(indices[:, :-1], regime) + self.unexplained[source]
+        lives, columns = len(lengths), z.shape[1]
+        scattered = np.repeat(0.6 * rng.random(lives) ** 3, lengths)[:, None]
+        z[rng.random(z.shape, np.float32) < scattered] = np.nan
+        dying = rng.random((lives, columns)) < rng.choice([0.7 / columns, 0.3], (lives, 1), p=[0.8, 0.2])
+        for life, column in np.argwhere(dying):
+            z[starts[life] + int(max(rng.uniform(-1, 1), 0) * lengths[life]) : starts[life + 1], column] = np.nan
+        return self.featuriser.indices(z, regime, starts)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Examples:
+        settings, horizon, lives = self.settings, self.featuriser.horizon, max(count // EXAMPLES_A_LIFE, 8)
+        unit = rng.integers(len(self.spans), size=lives)
+        towards, away = self.similar[unit, rng.integers(self.similar.shape[1], size=(2, lives))]
+        mix = rng.normal(0, settings.mix, lives).astype(np.float32)
+        offset = rng.normal(0, settings.offset, (lives, 1, self.trends.shape[2])).astype(np.float32)
+        trends = self.trends[unit] + mix[:, None, None] * (self.trends[towards] - self.trends[away]) + offset
+        stretch = (self.spans[towards] / self.spans[away]) ** mix * rng.lognormal(0, settings.stretch, lives)
+        rows = np.maximum(np.rint(self.spans[unit] * stretch / self.step), 1)
+
+        late = rng.random(lives) < settings.late
+        skipped = np.floor(late * rng.random(lives) * rows)
+        watched = np.ceil(horizon / self.step * np.exp(rng.uniform(-2, 0.5, lives)))
+        shown = np.where(late, np.minimum(rows - skipped, watched), rows)
+        stride = np.ceil(shown / MAX_ROWS)
+        sparse = np.where(rng.random(lives) < settings.faulty / 2, rng.integers(2, 5, lives), 1)
+        jump = stride * sparse
+        lengths = np.ceil(shown / jump).astype(np.int64)
+        skipped += np.floor(rng.random(lives) * (shown - (lengths - 1) * jump))
+        starts = np.concatenate([[0], np.cumsum(lengths)])
+
+        # In a few late starts the clock starts late too, as when a meter is fitted to a used machine.
+        unrecorded = skipped * (late & (rng.random(lives) < 0.1))
+        first_age = self.first[unit] + (skipped - unrecorded) * self.step
+        last, noise = np.maximum(rows - 1, 1), settings.noise / np.sqrt(stride)
+        plan = np.column_stack([skipped / last, jump / last, first_age, jump * self.step, noise])
+        dice = rng.uniform(-1, 1, starts[-1])
+        indices, age, source = _trace(trends, plan, starts, self.donors[unit], self.residuals, dice)
+        if faulty := int(settings.faulty * lives):
+            span = slice(starts[faulty])
+            indices[span] = self._lose_sensors(rng, indices[span], source[span], starts[: faulty + 1])
+
+        # Every moment of running time is equally likely, whatever the unit's fate.
+        reach = np.cumsum(np.repeat(jump, lengths))
+        picked = np.searchsorted(reach, (np.arange(count) + rng.random(count)) * (reach[-1] / count))
+        life = np.searchsorted(starts, picked, side="right") - 1
+        end = first_age + (rows - 1 - skipped) * self.step + self.left[unit] * stretch
+        inputs = self.featuriser.tokens(indices, age, starts, picked, stride)
+        remaining = (end[life] - age[picked]) / horizon
+        return Examples.of(inputs, remaining, self.failed[unit][life], rng.permutation(count))

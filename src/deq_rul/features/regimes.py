@@ -1,0 +1,128 @@
+"""Operating regimes, and z-scores within each (the paper's Eq. 20)."""
+
+from typing import Self
+
+import numpy as np
+
+from deq_rul.features.kernels import kernel
+from deq_rul.storage import Doubles, Record, Singles
+
+SAMPLE_ROWS = 20_000
+TIGHT = 0.01  # regimes are discrete if this share of the conditions' variance is left within them
+ROUNDING = 1e-6  # a spread this small beside a column's size is rounding, not signal
+WORTH_REMOVING = 0.05  # share of a sensor's variance that continuous conditions must explain
+
+
+@kernel
+def _nearest(conditions: np.ndarray, centres: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """The closest centre by the conditions present, or -1 where even that one is out of reach."""
+    regime = np.empty(len(conditions), np.int64)
+    for row in range(len(conditions)):
+        best, least = 0, np.inf
+        for k in range(len(centres)):
+            distance = 0.0
+            for c in range(centres.shape[1]):
+                gap = (conditions[row, c] - centres[k, c]) ** 2
+                distance += gap if gap == gap else 0.0
+            if distance < least:
+                best, least = k, distance
+        regime[row] = best if least <= reach[best] ** 2 else -1
+    return regime
+
+
+@kernel
+def _standardise(values: np.ndarray, regime: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    z = np.empty_like(values)
+    for row in range(len(values)):
+        k = regime[row]
+        for c in range(values.shape[1]):
+            z[row, c] = (values[row, c] - mean[k, c]) / scale[k, c] if k >= 0 else np.nan
+    return z
+
+
+def _centres(points: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """k-means with the fewest clusters that are tight and far apart, or one centre if none are."""
+    from sklearn.cluster import KMeans
+
+    total = points.var(0).sum() * len(points)
+    for count in range(2, min(most, len(np.unique(points, axis=0))) + 1):
+        found = KMeans(count, n_init=2, random_state=seed).fit(points)
+        centres = found.cluster_centers_
+        gaps = np.linalg.norm(centres[:, None] - centres, axis=2) + np.diag(np.full(count, np.inf))
+        offsets = np.linalg.norm(points - centres[found.labels_], axis=1)
+        apart = np.quantile(offsets / gaps.min(1)[found.labels_], 0.99) < 0.2
+        # A finely rounded continuous column also falls into tight clusters, but some are tiny.
+        if found.inertia_ <= TIGHT * total and apart and np.bincount(found.labels_).min() >= 20:
+            return centres
+    return points.mean(0, keepdims=True)
+
+
+def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and deviation, outliers clipped. A constant gets a scale that keeps it near 0."""
+    values = np.where(np.isnan(values).all(0), 0, values).astype(np.float64)
+    low, high = np.nanquantile(values, [0.005, 0.995], axis=0)
+    clipped = np.clip(values, low - (high - low) / 2, high + (high - low) / 2)
+    mean, scale = np.nanmean(clipped, 0), np.nanstd(clipped, 0)
+    fallback = np.maximum(np.nanstd(values, 0), 0.02 * np.abs(mean))
+    return mean, np.where(scale > ROUNDING * np.abs(mean), scale, np.where(fallback > 0, fallback, 1))
+
+
+def _quadratic(points: np.ndarray) -> np.ndarray:
+    first, second = np.triu_indices(points.shape[1])
+    return np.column_stack([np.ones(len(points)), points, points[:, first] * points[:, second]])
+
+
+class Scaler(Record):
+    """Z-scores with the operating point taken out. Condition columns come first."""
+
+    origin: Doubles  # (conditions,)
+    unit: Doubles  # (conditions,)
+    centres: Doubles  # (regimes, conditions), in those units
+    reach: Doubles  # (regimes,): a row further than this from its centre is in no known regime
+    response: Doubles | None  # (quadratic terms, columns): the sensors' response to continuous conditions
+    mean: Singles  # (regimes, columns)
+    scale: Singles  # (regimes, columns)
+
+    @classmethod
+    def fit(cls, values: np.ndarray, conditions: int, max_regimes: int, seed: int) -> Self:
+        rng = np.random.default_rng(seed)
+        values = values[~np.isnan(values[:, :conditions]).any(1)]
+        values = values[rng.permutation(len(values))[: 10 * SAMPLE_ROWS]]
+        origin, unit = (moment[:conditions] for moment in _moments(values[:SAMPLE_ROWS]))
+        points = (values[:, :conditions] - origin) / unit
+        centres = _centres(points[: SAMPLE_ROWS // 4], max_regimes, seed) if conditions else np.zeros((1, 0))
+        regime = _nearest(points, centres, np.full(len(centres), np.inf))
+        offsets = np.linalg.norm(points - centres[regime], axis=1)
+        response = cls._fit_response(points[:SAMPLE_ROWS], values[:SAMPLE_ROWS]) if len(centres) == 1 else None
+        if response is not None:
+            values = values - _quadratic(points) @ response
+        within = [regime == k for k in range(len(centres))]
+        mean, scale = zip(*(_moments(values[rows]) for rows in within), strict=True)
+        reach = [1.5 * np.quantile(offsets[rows], 0.999) + 0.1 for rows in within]
+        return cls.model_validate(
+            dict(origin=origin, unit=unit, centres=centres, reach=reach, response=response, mean=mean, scale=scale)  # noqa: C408
+        )
+
+    @staticmethod
+    def _fit_response(points: np.ndarray, values: np.ndarray) -> np.ndarray | None:
+        terms = _quadratic(points)
+        response = np.zeros((terms.shape[1], values.shape[1]))
+        for column in range(points.shape[1], values.shape[1]):
+            seen = ~np.isnan(values[:, column])
+            readings = values[seen, column].astype(np.float64)
+            if len(readings) > 10 * terms.shape[1]:
+                fitted = np.linalg.lstsq(terms[seen], readings - readings.mean(), rcond=1e-6)[0]
+                if (terms[seen] @ fitted).var() > WORTH_REMOVING * readings.var() > 0:
+                    response[:, column] = fitted
+        return response if response.any() else None
+
+    def transform(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Z-scores and each row's regime. Rows in no known regime are NaN and -1."""
+        points = (values[:, : len(self.origin)] - self.origin) / self.unit
+        regime = _nearest(points, self.centres, self.reach)
+        if self.response is not None:
+            values = (values - _quadratic(points) @ self.response).astype(np.float32)
+        z = _standardise(values, regime, self.mean, self.scale)
+        if len(self.centres) > 1 and np.isnan(points).any():
+            z[np.isnan(points).all(1)] = np.nan
+        return z, regime

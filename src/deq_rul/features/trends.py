@@ -1,0 +1,52 @@
+"""Each unit's health split into a smooth trend and noise."""
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+
+DEGREE = 10
+GRID = 128
+
+
+def _basis(position: np.ndarray) -> np.ndarray:
+    """Legendre polynomials with unit variance on [0, 1]."""
+    return legvander(2 * position - 1, DEGREE) * np.sqrt(2 * np.arange(DEGREE + 1) + 1)
+
+
+def _shrink(coefficients: np.ndarray, noise: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Remove from (units, degree, indices) what noise alone explains, by comparing the units.
+
+    In units of the noise, terms with no excess variance are dropped, and the singular values of the
+    rest are shrunk by Gavish and Donoho's rule, sqrt((y^2 - b - 1)^2 - 4b) / y.
+    """
+    root, mean = np.linalg.cholesky(noise), coefficients.mean(0)
+    worth = np.sqrt(lengths)[:, None, None]
+    white = (coefficients - mean) @ np.linalg.inv(root).T * worth
+    rotation = np.linalg.eigh(np.einsum("udi,udj->ij", white, white))[1]
+    white = white @ rotation
+    strong = (white**2).mean(0) > 1 + 3 * np.sqrt(2 / len(white))
+    kept = np.zeros_like(white)
+    if strong.any():
+        left, values, right = np.linalg.svd(white[:, strong], full_matrices=False)
+        longer = max(len(white), strong.sum())
+        aspect, y = len(values) / longer, np.maximum(values / np.sqrt(longer), 1)
+        shrunk = np.sqrt(np.maximum((y**2 - aspect - 1) ** 2 - 4 * aspect, 0)) / y * (y > 1 + np.sqrt(aspect))
+        kept[:, strong] = left * (shrunk * np.sqrt(longer)) @ right
+    return mean + (kept / worth) @ rotation.T @ root.T
+
+
+def fit_trends(health: np.ndarray, age: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Trends on a grid over each unit's history, (units, GRID, indices), and every row's residual."""
+    lengths = np.diff(starts)
+    first, last = np.repeat(age[starts[:-1]], lengths), np.repeat(age[starts[1:] - 1], lengths)
+    bases = np.split(_basis((age - first) / np.maximum(last - first, 1e-12)), starts[1:-1])
+    penalty = np.diag(1e-3 * np.arange(DEGREE + 1.0) ** 4)
+    parts = zip(bases, np.split(health, starts[1:-1]), strict=True)
+    coefficients = np.stack([np.linalg.solve(b.T @ b + penalty, b.T @ h) for b, h in parts])
+
+    def residuals() -> np.ndarray:
+        return health - np.concatenate([b @ c for b, c in zip(bases, coefficients, strict=True)])
+
+    rough = residuals()
+    freedom = max(np.maximum(lengths - DEGREE - 1, 0).sum(), 1)
+    coefficients = _shrink(coefficients, rough.T @ rough / freedom + 1e-6 * np.eye(rough.shape[1]), lengths)
+    return (_basis(np.linspace(0, 1, GRID)) @ coefficients).astype(np.float32), residuals().astype(np.float32)

@@ -1,0 +1,1 @@
+"""The network and its training. Tensors are (member, channel, ..., sample), samples last."""

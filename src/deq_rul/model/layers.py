@@ -1,0 +1,102 @@
+"""Layers that hold one set of weights for each ensemble member and apply them all at once.
+
+Samples are the last axis, so every per-sample reduction runs along whole vector registers.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+GROUPS = 4
+
+
+class Draws:
+    """Initial weights, each member's from its own seed, whichever members share the network."""
+
+    def __init__(self, seeds: Sequence[int]) -> None:
+        self.generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+
+    def normal(self, std: float, *shape: int) -> nn.Parameter:
+        return nn.Parameter(torch.stack([torch.randn(shape, generator=g) for g in self.generators]) * std)
+
+    def uniform(self, bound: float, *shape: int) -> nn.Parameter:
+        unit = torch.stack([torch.rand(shape, generator=g) for g in self.generators])
+        return nn.Parameter((2 * unit - 1) * bound)
+
+    def constant(self, value: float, *shape: int) -> nn.Parameter:
+        return nn.Parameter(torch.full((len(self.generators), *shape), value))
+
+
+class Linear(nn.Module):
+    """Mixes axis 1. Initial weights are N(0, std), or as in `torch.nn.Linear` without one."""
+
+    def __init__(self, draws: Draws, inputs: int, outputs: int, std: float | None = None, bias: bool = True):
+        super().__init__()
+        bound = 1 / math.sqrt(inputs)
+        self.weight = draws.normal(std, outputs, inputs) if std else draws.uniform(bound, outputs, inputs)
+        self.bias = draws.uniform(bound, outputs, 1) if bias else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        flat = x.flatten(2)
+        y = torch.bmm(self.weight, flat) if self.bias is None else torch.baddbmm(self.bias, self.weight, flat)
+        return y.unflatten(2, x.shape[2:])
+
+
+class _Neighbours(torch.autograd.Function):
+    """Stacks each position's previous, own and next channels, with zeros past the ends."""
+
+    @staticmethod
+    def forward(ctx: object, x: Tensor) -> Tensor:
+        padded = functional.pad(x, (0, 0, 1, 1))
+        return torch.cat([padded[:, :, :-2], x, padded[:, :, 2:]], 1)
+
+    @staticmethod
+    def backward(ctx: object, *gradients: Tensor) -> Tensor:
+        previous, own, following = gradients[0].chunk(3, 1)
+        total = own.clone()
+        total[:, :, :-1].add_(previous[:, :, 1:])
+        total[:, :, 1:].add_(following[:, :, :-1])
+        return total
+
+
+class Convolution(Linear):
+    """Kernel 3 along axis 2, with "same" padding and no bias."""
+
+    def __init__(self, draws: Draws, channels: int, std: float | None) -> None:
+        super().__init__(draws, 3 * channels, channels, std, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(_Neighbours.apply(x))
+
+
+def grouped(x: Tensor) -> Tensor:
+    """(member, channel, position, sample) as (member, group, the group's values, sample)."""
+    return x.reshape(x.shape[0], GROUPS, -1, x.shape[-1])
+
+
+def standardise_groups(x: Tensor) -> tuple[Tensor, Tensor]:
+    """GroupNorm before its affine part, and the reciprocal deviation that it used."""
+    groups = grouped(x)
+    centred = groups - groups.mean(2, keepdim=True)
+    inverse = ((centred * centred).mean(2, keepdim=True) + 1e-5).rsqrt()
+    return (centred * inverse).view_as(x), inverse
+
+
+def pull_groups(gradient: Tensor, standard: Tensor, inverse: Tensor) -> Tensor:
+    """The gradient of `standardise_groups`' input, from that of its output."""
+    g, y = grouped(gradient), grouped(standard)
+    centred = torch.addcmul(g - g.mean(2, keepdim=True), y, (g * y).mean(2, keepdim=True), value=-1)
+    return (centred * inverse).view_as(gradient)
+
+
+class GroupNorm(nn.Module):
+    def __init__(self, draws: Draws, channels: int) -> None:
+        super().__init__()
+        self.weight = draws.constant(1.0, channels, 1, 1)
+        self.bias = draws.constant(0.0, channels, 1, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addcmul(self.bias, standardise_groups(x)[0], self.weight)

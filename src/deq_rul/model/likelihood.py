@@ -1,0 +1,40 @@
+"""What the head's outputs mean, and their loss. RUL is a fraction of the horizon throughout.
+
+Two outputs are the location and scale of a logistic distribution of the uncapped RUL. A row beyond
+the horizon and a row of a unit that has not failed then say the same kind of thing: "at least this".
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+LIKELIHOOD_WEIGHT = 0.01
+
+
+def location_and_log_scale(outputs: Tensor) -> tuple[Tensor, Tensor]:
+    """From (member, 2, ...). The offsets start an untrained network at a plausible answer."""
+    location, log_scale = outputs.unbind(1)
+    return location + 0.7, (log_scale - 2.5).clamp(-7, 2)
+
+
+def capped_mean(location: Tensor, scale: Tensor) -> Tensor:
+    """E[min(RUL, 1)]."""
+    return 1 - scale * softplus((1 - location) / scale)
+
+
+def loss(outputs: Tensor, target: Tensor, exact: Tensor) -> Tensor:
+    """Each member's mean loss. `target` is capped, and only a lower bound where `exact` is 0."""
+    if outputs.shape[1] == 1:
+        error = outputs[:, 0] - target
+        return torch.where((exact > 0) | (target >= 1), error, error.clamp_max(0)).square().mean(1)
+    location, log_scale = location_and_log_scale(outputs)
+    scale = log_scale.exp()
+    standard = (target - location) / scale
+    log_survival = -softplus(standard)
+    with torch.no_grad():
+        # A lower bound is completed to E[min(RUL, 1) | RUL > bound], which leaves the mean unbiased.
+        low, high = standard.clamp_max(30), ((1 - location) / scale).clamp_max(60)
+        beyond = scale * (softplus(-low) - softplus(-high)) / torch.sigmoid(-low)
+        completed = (target + (1 - exact) * beyond).clamp_max(1)
+    log_likelihood = log_survival + exact * (log_survival + standard - log_scale)
+    return ((capped_mean(location, scale) - completed).square() - LIKELIHOOD_WEIGHT * log_likelihood).mean(1)

@@ -1,0 +1,88 @@
+"""Dual-input attention with a vector state: the paper's Eq. 15 to 17, made a contraction.
+
+    f(z) = ReLU(sum_t softmax_t(k_t . z + s_t) v_t + W z + b)
+
+W_Q is absorbed in the keys and W_O in the values and W. The attention's Jacobian is the covariance
+of v and k under the softmax, whose norm is at most max|v_t - mean v| max|k_t - mean k|. Holding that
+product and |W| to the bounds below gives one fixed point for any input and any weights.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from deq_rul.equilibrium.solvers import Map
+from deq_rul.model.layers import Draws, Linear
+
+STATE_BOUND = 0.3
+ATTENTION_BOUND = 0.4
+
+
+@dataclass
+class VectorProblem:
+    keys: Tensor  # (member, state, token, sample)
+    values: Tensor  # (member, state, token, sample), b included
+    scores: Tensor  # (member, token, sample)
+    weight: Tensor  # (member, state, state)
+
+    def start(self) -> Tensor:
+        """f(0), which needs neither the keys nor W."""
+        with torch.no_grad():
+            return self._read(self.scores.softmax(1)).relu_()
+
+    def attention(self, z: Tensor) -> Tensor:
+        return (self.keys * z.unsqueeze(2)).sum(1).add_(self.scores).softmax(1)  # (member, token, sample)
+
+    def _read(self, attention: Tensor) -> Tensor:
+        return (self.values * attention.unsqueeze(1)).sum(2)
+
+    def __call__(self, z: Tensor) -> Tensor:
+        return self._read(self.attention(z)).baddbmm_(self.weight, z).relu_()
+
+    def linearise(self, z: Tensor) -> tuple[Tensor, Map]:
+        attention = self.attention(z)
+        read = self._read(attention)
+        image = torch.baddbmm(read, self.weight, z).relu_()
+        with torch.no_grad():
+            gate, keys, transposed = image.sign(), self.keys.detach(), self.weight.detach().mT
+            spread = (self.values - read.unsqueeze(2)).mul_(attention.unsqueeze(1))
+
+        def pull(u: Tensor) -> Tensor:
+            u = u * gate
+            logits = (spread * u.unsqueeze(2)).sum(1, keepdim=True)
+            return torch.baddbmm((keys * logits).sum(2), transposed, u)
+
+        return image, pull
+
+
+def _radius_squared(x: Tensor) -> Tensor:
+    return (x * x).sum(1, keepdim=True).amax(2, keepdim=True)
+
+
+def _spectral_bound(weight: Tensor) -> Tensor:
+    """The Schatten 8-norm: never below the spectral norm, and two products to compute."""
+    gram = torch.bmm(weight.mT, weight)
+    return torch.bmm(gram, gram).square().sum((1, 2), keepdim=True).clamp_min(STATE_BOUND**8) ** 0.125
+
+
+class VectorCell(nn.Module):
+    def __init__(self, draws: Draws, width: int, contraction: bool) -> None:
+        super().__init__()
+        self.contraction = contraction
+        self.key = Linear(draws, width, width, std=0.01, bias=False)
+        self.value = Linear(draws, width, width)
+        self.score = Linear(draws, width, 1, bias=False)
+        self.weight = draws.normal(0.01, width, width)
+
+    def forward(self, x: Tensor) -> VectorProblem:
+        centred = x - x.mean(2, keepdim=True)  # the softmax ignores what all keys share
+        keys, values, weight = self.key(centred), self.value(x), self.weight
+        if self.contraction:
+            product = _radius_squared(keys) * _radius_squared(values - values.mean(2, keepdim=True))
+            keys = keys * (product / ATTENTION_BOUND**2 + 1).rsqrt()
+            weight = weight * (STATE_BOUND / _spectral_bound(weight))
+        return VectorProblem(keys, values, self.score(x).squeeze(1), weight)
+
+    def pool(self, z: Tensor) -> Tensor:
+        return z
