@@ -17,13 +17,12 @@ def find_conditions(fleet: Histories) -> list[str]:
     within = np.diff(fleet.owner, prepend=-1) == 0
     levels = {name: found for name in values if (found := _levels(values[name])) is not None}
     levels = {name: found for name, found in levels.items() if _drives(values, name, found, within)}
-    used = pd.Series(fleet.age / np.maximum(fleet.age + fleet.remaining, 1e-12))
     regimes = pd.DataFrame(levels)
     return [
         name
         for name in levels
         # Without its own levels too, since wear can tip a coarsely rounded sensor from one to the next.
-        if not any(_wears(values[name], by, used) for by in (regimes, regimes.drop(columns=name)))
+        if not any(_wears(values[name], by, fleet) for by in (regimes, regimes.drop(columns=name)))
     ]
 
 
@@ -33,7 +32,8 @@ def _levels(column: pd.Series) -> pd.Series | None:
     levels = pd.Series(np.searchsorted(edges, column, side="right")).where(column.notna())
     scatter = (column - column.groupby(levels).transform("mean")).std()
     common = levels.value_counts(normalize=True).max() > 0.98  # one level and some outliers
-    return levels if 1 <= len(edges) < MAX_LEVELS and not common and scatter <= TIGHT * column.std() else None
+    few = 1 <= len(edges) < min(MAX_LEVELS, len(column) // 10)
+    return levels if few and not common and scatter <= TIGHT * column.std() else None
 
 
 def _drives(values: pd.DataFrame, name: str, levels: pd.Series, within: np.ndarray) -> bool:
@@ -46,12 +46,18 @@ def _drives(values: pd.DataFrame, name: str, levels: pd.Series, within: np.ndarr
     return bool((after < 0.5 * before)[before > 0].mean() >= 1 / 3)
 
 
-def _wears(column: pd.Series, regimes: pd.DataFrame, used: pd.Series) -> bool:
-    """Whether the column drifts over life within regimes, beyond chance."""
+def _wears(column: pd.Series, regimes: pd.DataFrame, fleet: Histories) -> bool:
+    """Whether the column drifts with age within regimes, beyond chance.
+
+    Each unit is judged apart, since two fault modes can move a sensor in opposite directions.
+    """
     if regimes.empty:
         return False
-    keys = [regimes[name] for name in regimes]
-    rest, used = (series - series.groupby(keys).transform("mean") for series in (column, used))
+    rest = column - column.groupby([regimes[name] for name in regimes]).transform("mean")
     if not rest.std() > 1e-9 * column.std():
         return False
-    return bool(abs(rest.corr(used)) > max(0.05, 4 / np.sqrt(len(column))))
+    age = fleet.age - np.repeat(np.add.reduceat(fleet.age, fleet.starts[:-1]) / fleet.lengths, fleet.lengths)
+    terms = np.nan_to_num(rest.to_numpy()) * age
+    drift, chance = (np.add.reduceat(term, fleet.starts[:-1]) for term in (terms, terms**2))
+    scores = drift[chance > 0] ** 2 / chance[chance > 0]  # chi-squared with one degree of freedom, if no wear
+    return bool(len(scores) and scores.mean() > 1 + 4 * np.sqrt(2 / len(scores)))

@@ -77,11 +77,12 @@ def _is_event(table: Table, name: str, order: Order, age: np.ndarray) -> bool | 
     if len(cells) != 2:  # such as a failure date, filled in for the failed units only
         filled = np.logical_or.reduceat((cells != "")[codes], order.starts[:-1])
         return None if about_failure and filled.any() and not filled.all() else False
+    if not (flag or about_failure or states == {"1", "2"} or all(state.isalpha() for state in states)):
+        return False
     if not len(changes):
         if flag and names.matching(names.SURVIVAL, [name]):
             return True
-        coded = states == {"1", "2"} or not any(state[-1].isdigit() for state in states)
-        return None if flag or about_failure or (coded and len(order.units) > 2) else False
+        return None if flag or about_failure or len(order.units) > 2 else False
     return _marks_ends(changes, cells[codes[changes]], name, order, age)
 
 
