@@ -35,6 +35,7 @@ SPELLINGS = {
     "title": "Pump report,,,\n\n# Exported: today\n" + PLAIN,
     "empty rows": PLAIN.replace("\n7,1", "\n\n  \n7,1") + ",,,\n",
     "units row": PLAIN.replace("flow\n", "flow\n,h,K,l/s\n"),
+    "dashes for units": PLAIN.replace("flow\n", "flow\n,-,-,-\n"),
     "total": PLAIN + "Total,,10.25,37\n",
     "upper case": PLAIN.upper(),
     "spaces": PLAIN.replace(",", ", "),

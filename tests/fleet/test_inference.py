@@ -73,6 +73,7 @@ def test_evident_events(event):
     ("extra", "flag", "hints"),
     [
         ({"kind": FAILED * 1}, "--event none", Hints(event="none")),
+        ({"Zustand": np.where(FAILED, "defekt (2)", "läuft")}, "--event none", Hints(event="none")),
         ({"hours": AGE * 2}, "--time", Hints(time="CYCLE")),
         ({"machine": UNIT // 2}, "--unit", Hints(unit="Unit")),
     ],

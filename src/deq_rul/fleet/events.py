@@ -1,11 +1,13 @@
 """The event column: which units failed, and which were still running at their last row."""
 
+import re
+
 import numpy as np
 
 from deq_rul.errors import InputError
 from deq_rul.fleet import names
 from deq_rul.fleet.ordering import Order
-from deq_rul.fleet.spelling import MISSING
+from deq_rul.fleet.spelling import MISSING, NUMBER
 from deq_rul.fleet.table import Table
 
 _FAILED = {"failed", "failure", "fail", "broken", "broke", "breakdown", "dead", "died", "eol", "endoflife"}
@@ -77,7 +79,7 @@ def _is_event(table: Table, name: str, order: Order, age: np.ndarray) -> bool | 
     if len(cells) != 2:  # such as a failure date, filled in for the failed units only
         filled = np.logical_or.reduceat((cells != "")[codes], order.starts[:-1])
         return None if about_failure and filled.any() and not filled.all() else False
-    if not (flag or about_failure or states == {"1", "2"} or all(state.isalpha() for state in states)):
+    if not (flag or about_failure or states == {"1", "2"} or not any(re.match(NUMBER, s) for s in states)):
         return False
     if not len(changes):
         if flag and names.matching(names.SURVIVAL, [name]):

@@ -149,7 +149,7 @@ def _typed(text: pa.Array, name: str, decimal_comma: bool, large: bool) -> pa.Ar
     if bad.any() or (whole and values[pc.starts_with(text, "0").to_numpy(False)].any()):
         return text
     if whole:
-        return pa.array(values.astype(np.int64))
+        return pa.array(values).cast(pa.int64())
     return _narrowed(values, name) if large else pa.array(values)
 
 
@@ -158,9 +158,8 @@ def _narrowed(values: np.ndarray, name: str) -> pa.Array:
     head = values[:1000]
     steady = max((head[1:] > head[:-1]).sum(), (head[1:] < head[:-1]).sum()) > 0.8 * len(head)
     named = names.matching(names.TIME, [name]) or names.matching(names.LABEL, [name])
-    return pa.array(
-        values if steady or named or (np.abs(values) > 2**24).any() else values.astype(np.float32)
-    )
+    exact = steady or named or (np.abs(values) > 2**24).any()
+    return pa.array(values).cast(pa.float64() if exact else pa.float32())
 
 
 def _stack(parts: list[_Part]) -> pd.DataFrame:

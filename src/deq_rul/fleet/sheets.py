@@ -96,7 +96,9 @@ def _find_header(rows: list[list[str]], path: Path) -> tuple[list[str], int]:
         raise InputError(f"{path}, line {at + 1} holds data, not column names. Add a header row above it.")
     below = rows[at + 1] if at + 1 < len(rows) else []
     over_numbers = [cell for cell, number in zip(below, numeric[at + 2], strict=False) if number]
-    if any(c.lower() not in MISSING for c in over_numbers) and not any(c[:1].isdigit() for c in below):
+    if any(c == "-" or c.lower() not in MISSING for c in over_numbers) and not any(
+        c[:1].isdigit() for c in below
+    ):
         log.info("%s, line %d is taken for a row of units, and skipped.", path, at + 2)
         return rows[at], at + 2
     return rows[at], at + 1
