@@ -125,6 +125,9 @@ def _from_sheet(sheet: Sheet, path: Path, unit: str | None, large: bool) -> _Par
         for name, text in zip(header, block, strict=False):
             chunk = text if name in as_typed else _typed(text, name, sheet.decimal_comma, large)
             columns[name].append(chunk)
+            # Many small chunks share pages across columns, and those are never handed back to the system.
+            if len(lines) % 32 == 1 and all(other.type == chunk.type for other in columns[name][-32:]):
+                columns[name][-32:] = [pa.concat_arrays(columns[name][-32:], pa.system_memory_pool())]
     return _Part(columns, np.concatenate(lines))
 
 
