@@ -1,15 +1,24 @@
 """Typed settings. The defaults here are the default recipe; docs/configuration.md explains each."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from deq_rul.errors import InputError
 from deq_rul.storage import Record
 
 Share = Annotated[float, Field(ge=0, le=1)]
 OpenShare = Annotated[float, Field(gt=0, lt=1)]
+Model = TypeVar("Model", bound=BaseModel)
 Method = Literal["iteration", "anderson", "broyden", "newton"]
 
 
@@ -126,19 +135,14 @@ class Settings(Record):
 
     @classmethod
     def parse(cls, *layers: Mapping[str, Any]) -> Self:
-        """Validate the layers, later ones overriding earlier ones key by key."""
-        try:
-            return cls.model_validate(merge(*layers))
-        except ValidationError as error:
-            faults = (f"{'.'.join(map(str, e['loc'])) or 'settings'}: {e['msg']}" for e in error.errors())
-            raise InputError(f"Invalid settings. {'; '.join(faults)}. See docs/configuration.md.") from None
+        return validated(cls, merge(*layers))
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         return self.parse(self.model_dump(), changes)
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Merge nested mappings. A dotted key such as `training.steps` stands for the nested one."""
+    """Merge nested mappings, later over earlier. A dotted key such as `training.steps` stands for the nested one."""
     merged: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():
@@ -149,3 +153,11 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
                 value = merge(below if isinstance(below, Mapping) else {}, value)
             merged[key] = value
     return merged
+
+
+def validated(model: type[Model], given: Mapping[str, Any]) -> Model:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, e['loc'])) or 'settings'}: {e['msg']}" for e in error.errors())
+        raise InputError(f"Invalid settings. {'; '.join(faults)}. See docs/configuration.md.") from None

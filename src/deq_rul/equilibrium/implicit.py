@@ -59,7 +59,12 @@ def find_equilibrium(problem: Problem, settings: Solver, budget: int | None = No
         size = gradient.abs().amax(1, keepdim=True).clamp_min_(torch.finfo(gradient.dtype).tiny)
         unit = gradient / size
         backward = solve(
-            lambda u: pull(u).add_(unit), unit, settings.backward, settings, lambda u: _matrix(pull, u), budget
+            lambda u: pull(u).add_(unit),
+            unit,
+            settings.backward,
+            settings,
+            lambda u: _matrix(pull, u),
+            budget,
         )
         if (owner := reference()) is not None:
             owner.backward = backward

@@ -8,7 +8,7 @@ import pandas as pd
 
 from deq_rul.config import Inputs, Settings
 from deq_rul.features.health import Health
-from deq_rul.features.preprocessing import TABLE_ROWS, Preprocessor, thinned
+from deq_rul.features.preprocessing import Preprocessor
 from deq_rul.features.tokens import make_tokens, token_shape
 from deq_rul.features.windows import make_windows, window_shape
 from deq_rul.fleet.histories import Histories
@@ -28,7 +28,6 @@ class Featuriser(Record):
 
     @classmethod
     def fit(cls, histories: Histories, preprocessor: Preprocessor, ranking: pd.DataFrame, settings: Settings) -> Self:
-        histories = thinned(histories, 2 * TABLE_ROWS, settings.seed)
         kept = np.flatnonzero(ranking["kept"].to_numpy()[1:])
         scored = preprocessor.score(histories, histories.last_rows)
         z, regimes = scored.z[:, kept], len(preprocessor.scaler.centres)
@@ -70,7 +69,12 @@ class Featuriser(Record):
         return indices
 
     def tokens(
-        self, indices: np.ndarray, age: np.ndarray, starts: np.ndarray, rows: np.ndarray, stride: np.ndarray | None = None
+        self,
+        indices: np.ndarray,
+        age: np.ndarray,
+        starts: np.ndarray,
+        rows: np.ndarray,
+        stride: np.ndarray | None = None,
     ) -> np.ndarray:
         step = self.preprocessor.step / self.horizon
         return make_tokens(indices, age / self.horizon, starts, rows, step, self.settings, stride)

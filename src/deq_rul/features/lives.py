@@ -49,7 +49,7 @@ def _trace(
 
 def _similar(trends: np.ndarray, spans: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """For each whole life, the whole lives most like it. Any other is listed only beside itself."""
-    from sklearn.neighbors import KDTree
+    from scipy.spatial import KDTree
 
     count = min(NEIGHBOURS, whole.sum() // 2)
     similar = np.tile(np.arange(len(trends))[:, None], max(count, 1))
@@ -57,7 +57,7 @@ def _similar(trends: np.ndarray, spans: np.ndarray, whole: np.ndarray) -> np.nda
         shape = np.hstack([trends[whole, :: GRID // 4].reshape(whole.sum(), -1), trends[whole, -1]])
         length = np.log(spans[whole])[:, None]
         points = np.hstack([shape / np.sqrt(shape.var(0).sum() + 1e-9), length / (2 * length.std() + 1e-9)])
-        similar[whole] = np.flatnonzero(whole)[KDTree(points).query(points, count, return_distance=False)]
+        similar[whole] = np.flatnonzero(whole)[KDTree(points).query(points, count)[1]]
     return similar
 
 

@@ -100,7 +100,15 @@ class Scaler(Record):
         mean, scale = zip(*(_moments(values[rows]) for rows in within), strict=True)
         reach = [1.5 * np.quantile(offsets[rows], 0.999) + 0.1 for rows in within]
         return cls.model_validate(
-            dict(origin=origin, unit=unit, centres=centres, reach=reach, response=response, mean=mean, scale=scale)  # noqa: C408
+            {
+                "origin": origin,
+                "unit": unit,
+                "centres": centres,
+                "reach": reach,
+                "response": response,
+                "mean": mean,
+                "scale": scale,
+            }
         )
 
     @staticmethod

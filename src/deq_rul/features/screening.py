@@ -43,9 +43,7 @@ def trailing_median(z: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _believe(
-    z: np.ndarray, median: np.ndarray, runs: np.ndarray, limits: np.ndarray, stuck: np.ndarray
-) -> np.ndarray:
+def _believe(z: np.ndarray, median: np.ndarray, runs: np.ndarray, limits: np.ndarray, stuck: np.ndarray) -> np.ndarray:
     kept = np.empty_like(z)
     low, high, jump = limits[0], limits[1], limits[2]
     for row in range(len(z)):

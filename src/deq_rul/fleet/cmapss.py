@@ -56,9 +56,7 @@ SENSOR_NAMES = {
 Tables = tuple[pd.DataFrame, pd.DataFrame]
 
 
-def load_subset(
-    name: str, raw_dir: Path, source: str | None, urls: Sequence[str], timeout: float = 30
-) -> Tables:
+def load_subset(name: str, raw_dir: Path, source: str | None, urls: Sequence[str], timeout: float = 30) -> Tables:
     """The training and test tables, the latter with its uncapped `rul`.
 
     They come from `raw_dir`, else from `source` (a zip, a folder or a URL), else from the first of `urls`

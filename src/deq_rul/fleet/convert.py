@@ -140,9 +140,7 @@ def _read_values(table: Table, found: list[str | None], layout: Layout, order: O
     return values
 
 
-def time_left(
-    table: Table, layout: Layout, order: Order, age: np.ndarray, run_to_failure: bool
-) -> np.ndarray:
+def time_left(table: Table, layout: Layout, order: Order, age: np.ndarray, run_to_failure: bool) -> np.ndarray:
     """A test table may bring an evidently named label or event column that training had no need of."""
     others = _unclaimed(table, layout)
     label = names.find(layout.label, table.columns) or next(iter(names.matching(names.LABEL, others)), None)

@@ -88,9 +88,7 @@ def understand(frame: pd.DataFrame, hints: Hints) -> Layout:
 def _given(table: Table, name: str | None, flag: str) -> str | None:
     found = names.find(name, table.columns)
     if name is not None and found is None and (name.lower() != "none" or flag == "ignore"):
-        raise InputError(
-            f"{table.source} has no column '{name}'. Give --{flag} one of {names.listed(table.columns)}."
-        )
+        raise InputError(f"{table.source} has no column '{name}'. Give --{flag} one of {names.listed(table.columns)}.")
     return found
 
 

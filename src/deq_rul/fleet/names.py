@@ -12,9 +12,7 @@ _THING = (
     "|component|filter|compressor|serial|esn)"
 )
 _TAG = "(id|no|nr|num|number|name|serial|tag|code)"
-_CLOCK = (
-    "(cycles?|time|timestamp|datetime|date|hours?|hrs|days?|weeks?|months?|age|timestep|runtime|odometer)"
-)
+_CLOCK = "(cycles?|time|timestamp|datetime|date|hours?|hrs|days?|weeks?|months?|age|timestep|runtime|odometer)"
 _MEASURE = "(cycles?|hours?|hrs?|h|days?|d|weeks?|months?|minutes?|min|seconds?|secs?|s|ms|km|miles|utc)"
 _USE = "(operating|operation|op|run|running|service|flight|elapsed|total|engine|machine|reading|unix|epoch)"
 

@@ -23,9 +23,7 @@ def find_unit(table: Table, candidates: list[str], time: str | None) -> str | No
         codes = {name: code for name, code in codes.items() if _separates_units(code, ticks)}
     found = list(filter(names.is_identifier, codes)) or list(codes)
     if len({codes[name].tobytes() for name in found}) > 1 or (named and not found):
-        raise InputError(
-            f"{names.listed(found or named)} could each name the unit. Say which one does with --unit."
-        )
+        raise InputError(f"{names.listed(found or named)} could each name the unit. Say which one does with --unit.")
     return found[0] if found else None
 
 
@@ -33,9 +31,7 @@ def find_time(table: Table, candidates: list[str], order: Order) -> str | None:
     """By name or by holding dates, else by shape. None if only the order of the rows tells the time."""
     found = [name for name in _named_clocks(table, candidates) if _ticks(table, name, order)]
     if not found:
-        numeric = {
-            n: order.arrange(table.numbers(n)).astype(float) for n in candidates if table.is_numeric(n)
-        }
+        numeric = {n: order.arrange(table.numbers(n)).astype(float) for n in candidates if table.is_numeric(n)}
         found = [name for name, values in numeric.items() if _counts_up(values, order)]
         unsorted = [name for name, values in numeric.items() if _is_shuffled_count(values, order)]
         if unsorted and not found:
@@ -63,8 +59,7 @@ def _separates_units(codes: np.ndarray, ticks: list[np.ndarray]) -> bool:
     """Whether each value is one block of rows or, with a clock, tells apart the rows that share a time."""
     if ticks:
         return any(
-            tick.max() + 1 < 0.9 * len(tick) < len(np.unique(codes * len(tick) + tick))
-            and _is_compact(codes, tick)
+            tick.max() + 1 < 0.9 * len(tick) < len(np.unique(codes * len(tick) + tick)) and _is_compact(codes, tick)
             for tick in ticks
         ) or _in_blocks(codes)
     return _in_blocks(codes)

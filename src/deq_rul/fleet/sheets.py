@@ -57,9 +57,7 @@ def read_excel(path: Path) -> Sheet:
             sheets = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.height]
             cells = sheets[0].to_python(skip_empty_area=False) if sheets else []
     except CalamineError as error:
-        raise InputError(
-            f"{path} cannot be read as a workbook ({error}). Save it again, or as CSV."
-        ) from None
+        raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
     if len(sheets) > 1:
         log.warning("%s has %d sheets. Only the first, '%s', is read.", path, len(sheets), sheets[0].name)
     rows = [[str(c).removesuffix(".0") if isinstance(c, float) else str(c).strip() for c in r] for r in cells]
@@ -96,9 +94,7 @@ def _find_header(rows: list[list[str]], path: Path) -> tuple[list[str], int]:
         raise InputError(f"{path}, line {at + 1} holds data, not column names. Add a header row above it.")
     below = rows[at + 1] if at + 1 < len(rows) else []
     over_numbers = [cell for cell, number in zip(below, numeric[at + 2], strict=False) if number]
-    if any(c == "-" or c.lower() not in MISSING for c in over_numbers) and not any(
-        c[:1].isdigit() for c in below
-    ):
+    if any(c == "-" or c.lower() not in MISSING for c in over_numbers) and not any(c[:1].isdigit() for c in below):
         log.info("%s, line %d is taken for a row of units, and skipped.", path, at + 2)
         return rows[at], at + 2
     return rows[at], at + 1
@@ -110,15 +106,11 @@ def _has_decimal_commas(rows: list[list[str]], separator: str, path: Path) -> bo
     marks = Counter(found[-1] for found in clear if found and found.count(found[-1]) == 1)
     doubtful = next((cell for cell in numbers if "," in cell), None)
     if not marks and doubtful and separator != ";":
-        raise InputError(
-            f"{path}: the comma in '{doubtful}' may mark decimals or thousands. Use points only."
-        )
+        raise InputError(f"{path}: the comma in '{doubtful}' may mark decimals or thousands. Use points only.")
     return marks[","] > marks["."] if marks else doubtful is not None
 
 
-def _blocks(
-    path: Path, separator: str, width: int, first: int
-) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+def _blocks(path: Path, separator: str, width: int, first: int) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
     skipped: list[int] = []
     ragged: list[pyarrow.csv.InvalidRow] = []
 

@@ -33,7 +33,7 @@ class Draws:
 class Linear(nn.Module):
     """Mixes axis 1. Initial weights are N(0, std), or as in `torch.nn.Linear` without one."""
 
-    def __init__(self, draws: Draws, inputs: int, outputs: int, std: float | None = None, bias: bool = True):
+    def __init__(self, draws: Draws, inputs: int, outputs: int, std: float | None = None, bias: bool = True) -> None:
         super().__init__()
         bound = 1 / math.sqrt(inputs)
         self.weight = draws.normal(std, outputs, inputs) if std else draws.uniform(bound, outputs, inputs)

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from deq_rul.config import Compute, Settings, Training
+from deq_rul.config import Settings, Training
 from deq_rul.equilibrium.fusion import fusing
 from deq_rul.errors import InputError
 from deq_rul.features.examples import Source
+from deq_rul.model.devices import choose_device
 from deq_rul.model.network import Network
 from deq_rul.model.stepping import STATISTICS, Batch, ReplayedStep, gradients
 
@@ -21,17 +22,7 @@ PERIODS = 25  # stretches reported as epochs when training is counted in steps
 WORTH_COMPILING = 1000  # steps of the paper cell
 
 
-def choose_device(compute: Compute) -> torch.device:
-    if compute.device == "cpu" or not torch.cuda.is_available():
-        if compute.device == "cuda":
-            raise InputError("compute.device is cuda, but torch finds no CUDA device. Use auto or cpu.")
-        return torch.device("cpu")
-    return torch.device("cuda")
-
-
-def batches(
-    network: Network, sources: Sequence[Source], seeds: Sequence[int], device: torch.device
-) -> Iterator[Batch]:
+def batches(network: Network, sources: Sequence[Source], seeds: Sequence[int], device: torch.device) -> Iterator[Batch]:
     """Batches without end. Each member's examples and dropout come from its own generator."""
     size, units = network.settings.training.batch, sum(network.head.hidden)
     steps = max(1, BLOCK_SAMPLES // size)

@@ -24,7 +24,10 @@ class Sampler:
     ) -> None:
         self.network = Network.holding(weights, settings, shape).to(device, torch.float64).requires_grad_(False)
         head, rate, members = self.network.head, settings.network.dropout, self.network.members
-        self.device, self.passes = device, max(-(-settings.uncertainty.passes // settings.training.members), 2)
+        self.device, self.passes = (
+            device,
+            max(-(-settings.uncertainty.passes // settings.training.members), 2),
+        )
         # RandomState's stream is frozen across NumPy releases, so stored models keep their answers.
         dice = np.random.RandomState(settings.seed).rand(members, self.passes, 1, sum(head.hidden))
         masks = np.concatenate([np.ones_like(dice[:, :1]), (dice >= rate) / (1 - rate)], 1)  # pass 0: no dropout

@@ -1,0 +1,1 @@
+"""Metrics, the maintenance policy, explanations, figures and the report."""

@@ -1,0 +1,113 @@
+"""Each node gathers what the evaluation package computes for one group of outputs."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from deq_rul.config import Settings
+from deq_rul.evaluation import assessment, figures, metrics, policy, report, tables
+from deq_rul.evaluation.costs import costs
+from deq_rul.evaluation.published import PAPER, published
+from deq_rul.features.preprocessing import OK
+from deq_rul.fleet.histories import Histories
+from deq_rul.predictor import Predictor
+from deq_rul.uncertainty.answers import ANSWER
+
+Frame = pd.DataFrame
+
+
+def score(held_out: Frame, test: Frame, model: Predictor, settings: Settings) -> tuple[Frame, Frame, Frame]:
+    """The out-of-fold rows, the rows to report on (the test set's, if there is one), and a row a unit."""
+    calibration = model.manifest.calibration
+    checked = assessment.score_held_out(held_out, calibration, settings)
+    scored = metrics.score_rows(test, calibration, settings.uncertainty.level) if len(test) else checked
+    last = scored.loc[scored["last"], [*ANSWER, "truth", "covered"]]
+    return checked, scored, last.assign(rul=last["rul"].where(last["status"] == OK))
+
+
+def back_test(checked: Frame, model: Predictor, settings: Settings) -> Frame:
+    lead_time = assessment.lead_time(settings, model.horizon)
+    return policy.back_test(checked, model.manifest.calibration.step, lead_time, settings.maintenance.failure_cost)
+
+
+def measure(
+    scored: Frame,
+    checked: Frame,
+    replay: Frame,
+    curves: Frame,
+    train: Histories,
+    model: Predictor,
+    settings: Settings,
+) -> dict[str, Any]:
+    level, tested = settings.uncertainty.level, "fold" not in scored
+    unconverged = curves["unconverged"].sum() + (~checked["converged"]).sum() + tested * (~scored["converged"]).sum()
+    return {
+        "fleet": model.manifest.origin.name,
+        "simulated": model.manifest.origin.kind == "simulated",
+        "scored_on": "test units" if tested else "out-of-fold units",
+        **assessment.fleet_metrics(scored, checked, train, model.horizon, level),
+        **assessment.policy_metrics(replay),
+        **costs(curves, train, model.manifest.featuriser, model.sampler),
+        "unconverged": int(unconverged),
+        "level": level,
+        "lead_time": assessment.lead_time(settings, model.horizon),
+        "failure_cost": settings.maintenance.failure_cost,
+    }
+
+
+def tabulate(
+    scored: Frame, found: dict[str, Any], train: Histories, test: Histories, model: Predictor
+) -> dict[str, Frame]:
+    known, horizon = scored.dropna(subset="truth"), model.horizon
+    last = known[known["last"]]
+    return {
+        "data_summary": tables.data_summary(train, test, model.manifest.featuriser),
+        "comparison": tables.comparison(found, model.manifest.origin),
+        "dropout": tables.dropout_ablation(last, horizon),
+        "coverage": metrics.coverage_table(known, horizon),
+        "reliability": metrics.reliability(metrics.risk_outcomes(scored, horizon)),
+        "worst_units": tables.worst_units(last),
+        "error_breakdown": tables.error_breakdown(known, horizon),
+    }
+
+
+def draw(
+    scored: Frame,
+    reliability: Frame,
+    curves: Frame,
+    ranking: Frame,
+    train: Histories,
+    model: Predictor,
+    settings: Settings,
+) -> dict[str, Figure]:
+    origin, level = model.manifest.origin, settings.uncertainty.level
+    return {
+        "units": figures.sorted_units(scored[scored["last"]].dropna(subset="truth"), origin, level),
+        "lives": figures.lives(scored, origin, level),
+        "convergence": figures.convergence(curves, origin, settings.solver.tolerance),
+        "smoothing": figures.smoothing(train, model.manifest.featuriser.preprocessor, ranking, origin),
+        "importances": figures.importances(ranking, origin, settings.selection.threshold),
+        "reliability": figures.reliability(reliability, origin),
+    }
+
+
+def explain(scored: Frame, train: Histories, test: Histories, model: Predictor) -> Frame:
+    """The driving sensors of the units that the report shows, least RUL first."""
+    shown = scored.groupby("unit", sort=False)["rul"].last().nsmallest(report.MAX_UNITS).index
+    units = test if len(test.units) else train
+    effects = model.explain(units.keep_units(np.asarray(pd.Index(units.units).isin(shown))))
+    return effects.loc[shown].rename_axis("unit").reset_index()
+
+
+def compare(*inputs: Any) -> tuple[Frame, str]:
+    """The summary table and the report, from the fields of `FleetResults`, fleet after fleet."""
+    size = len(report.FleetResults.__dataclass_fields__)
+    fleets = [report.FleetResults(*inputs[first : first + size]) for first in range(0, len(inputs), size)]
+    rows = []
+    for fleet in fleets:
+        quoted = published(fleet.origin).set_index("method").reindex([PAPER]).iloc[0]
+        rows.append(fleet.metrics | {"paper_rmse": quoted["rmse"], "paper_score": quoted["score"]})
+    summary = pd.DataFrame(rows)
+    return summary, report.fleets_page(summary, fleets)

@@ -1,0 +1,18 @@
+"""Train the ensemble."""
+
+from kedro.pipeline import Node, Pipeline
+
+from deq_rul.model.ensemble import train_ensemble
+
+
+def create_pipeline() -> Pipeline:
+    return Pipeline(
+        [
+            Node(
+                train_ensemble,
+                ["train", "featuriser", "params:settings"],
+                ["weights", "curves"],
+                name="train_ensemble",
+            )
+        ]
+    )

@@ -1,0 +1,58 @@
+"""Uncalibrated estimates for histories: the network's moments beside each row's particulars."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from deq_rul.features.featuriser import Featuriser, Reader
+from deq_rul.features.preprocessing import OK
+from deq_rul.fleet.histories import Histories
+from deq_rul.uncertainty.sampling import MOMENTS, Sampler
+
+Columns = Mapping[str, Any]  # equal-length arrays by name: a dict or a DataFrame
+CHUNK_ROWS = 50_000
+SAMPLE_ROWS = 65_536
+RECENT_ROWS = 30
+TOO_SPARSE = 0.8  # of the recent readings missing or not believed
+
+
+def moments(read: Reader, rows: np.ndarray, sampler: Sampler, horizon: float) -> dict[str, np.ndarray]:
+    """The sampler's MOMENTS at `rows`, with times in the fleet's own unit."""
+    parts = [sampler(read(rows[first : first + SAMPLE_ROWS])) for first in range(0, len(rows), SAMPLE_ROWS)]
+    *times, steps, converged = np.concatenate(parts, 1)
+    found = dict(zip(MOMENTS, [*(time * horizon for time in times), steps, converged > 0], strict=True))
+    for name in ("rul", "rul_without_dropout"):
+        found[name] = found[name].clip(0, horizon)
+    return found
+
+
+def _recently_missing(z: np.ndarray, rows: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    gaps = np.append(0, np.cumsum(np.isnan(z).astype(np.float32) @ np.ones(z.shape[1], np.float32), dtype=float))
+    recent = np.minimum(seen, RECENT_ROWS)
+    return (gaps[rows + 1] - gaps[rows + 1 - recent]) / (recent * z.shape[1])
+
+
+def estimate(histories: Histories, featuriser: Featuriser, sampler: Sampler, all_rows: bool) -> dict[str, np.ndarray]:
+    """Estimates at each unit's last row, or at every row."""
+    rows = np.arange(len(histories.age)) if all_rows else histories.last_rows
+    unit = histories.owner if all_rows else np.arange(len(rows))
+    scored = featuriser.preprocessor.score(histories, rows)
+    z, status, seen = scored.z.take(featuriser.kept, 1), scored.status, rows - histories.starts[unit] + 1
+    found = moments(featuriser.reader(histories, z, scored.regime), rows, sampler, featuriser.horizon)
+    missing = _recently_missing(z, rows, seen)
+    status[(missing > TOO_SPARSE) & (status == OK)] = "almost no recent readings are usable"
+    status[~found["converged"] & (status == OK)] = "the solver did not converge"
+    return {
+        "unit": histories.units[unit],
+        "cycle": histories.time[rows],
+        "age": histories.age[rows],
+        "history_rows": seen,
+        "last": rows == histories.last_rows[unit],
+        "regime": scored.regime[rows],
+        "missing": missing,
+        "status": status,
+        "remaining": histories.ends[unit] - histories.age[rows],  # a lower bound unless `failed`
+        "failed": histories.failed[unit],
+        **found,
+    }
