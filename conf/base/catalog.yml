@@ -22,9 +22,9 @@
   record: deq_rul.features.preprocessing.Preprocessor
   metadata: {kedro-viz: {layer: primary}}
 
-"{fleet}.smoothed":
+"{fleet}.labelled":
   type: deq_rul.datasets.Parquet
-  filepath: data/03_primary/{fleet}/smoothed.parquet
+  filepath: data/03_primary/{fleet}/labelled.parquet
   metadata: {kedro-viz: {layer: primary}}
 
 "{fleet}.featuriser":

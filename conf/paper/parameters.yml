@@ -1,6 +1,6 @@
 # The network and training that the paper's authors ran: see docs/paper.md.
 preprocessing: {beta: 0.98, screen: false}
-selection: {threshold: 1.0e-3, trees: 100, rows: 1000000}
+selection: {threshold: 1.0e-3, trees: 50, rows: 20000}
 inputs: {kind: window, window: 15, channels: cycles, skip: 10}
 resampling: {enabled: false}
 network: {cell: paper, channels: null, head: null, dropout: 0.5, output: point}

@@ -29,7 +29,7 @@ def _fitting_units(train: Histories, settings: Settings) -> Histories:
 
 
 def preprocess(train: Histories, origin: Origin, settings: Settings) -> tuple[Preprocessor, pd.DataFrame]:
-    """Regimes, scales and limits, and the smoothed, labelled table that selection works on."""
+    """Regimes, scales, limits and smoothing, and the labelled table that selection works on."""
     fitting = _fitting_units(train, settings)
     preprocessor = Preprocessor.fit(fitting, len(origin.layout.conditions), settings)
     return preprocessor, preprocessor.table(fitting, settings.seed)

@@ -88,7 +88,7 @@ def smoothing(train: Histories, preprocessor: Preprocessor, ranking: pd.DataFram
     unit = next(train.chunks(1))
     figure, axes = _figure(origin, _plain(f"smoothing, unit {unit.units[0]}"), 1, 2, height=4)
     z = preprocessor.score(unit, unit.last_rows).z
-    smoothed = preprocessor.with_age(z, unit)[:, 1:]
+    smoothed = preprocessor.smoothed(z, unit)
     for axis, name in zip(axes, ranking[ranking["column"] != AGE].nlargest(2, "importance")["column"], strict=False):
         column = unit.columns.index(name)
         axis.plot(unit.age, z[:, column], ".", color=GREY, ms=3, label="reading")

@@ -84,5 +84,6 @@ class Featuriser(Record):
         if self.settings.kind == "tokens":
             indices = self.indices(z, regime, histories.starts)
             return lambda rows: self.tokens(indices, histories.age, histories.starts, rows)
-        table = np.ascontiguousarray(self.preprocessor.with_age(z, histories)[:, 1 - self.keeps_age :])
+        table = self.preprocessor.with_age(self.preprocessor.smoothed(z, histories), histories)
+        table = np.ascontiguousarray(table[:, 1 - self.keeps_age :])
         return lambda rows: make_windows(table, histories.starts, rows, self.settings)

@@ -92,15 +92,18 @@ class Preprocessor(Record):
         status[regime[rows] < 0] = "unknown operating regime"
         return Scored(believed if self.masking else z, regime, status)
 
+    def smoothed(self, z: np.ndarray, histories: Histories) -> np.ndarray:
+        return smooth(z, histories.age, histories.starts, self.smoothing)
+
     def with_age(self, z: np.ndarray, histories: Histories) -> np.ndarray:
-        """The paper's features: z-scored age, then the smoothed columns of z."""
+        """The columns of z, behind the z-scored age."""
         age = (histories.age - self.age_moments[0]) / self.age_moments[1]
-        return np.column_stack([age.astype(np.float32), smooth(z, histories.age, histories.starts, self.smoothing)])
+        return np.column_stack([age.astype(np.float32), z])
 
     def table(self, histories: Histories, seed: int) -> pd.DataFrame:
-        """Smoothed features and the capped label, for the rows where that label is known."""
+        """Z-scores and the capped label, where that is known. As in the paper, selection precedes smoothing."""
         histories = thinned(histories, TABLE_ROWS, seed)
-        z = self.score(histories, histories.last_rows).z
+        z = np.nan_to_num(self.score(histories, histories.last_rows).z)
         table = pd.DataFrame(self.with_age(z, histories), columns=[AGE, *self.columns])
         table[LABEL] = np.minimum(histories.remaining, self.horizon)
         return table[histories.failed[histories.owner] | (histories.remaining >= self.horizon)]

@@ -5,6 +5,7 @@ Samples are the last axis, so every per-sample reduction runs along whole vector
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -49,12 +50,12 @@ class _Neighbours(torch.autograd.Function):
     """Stacks each position's previous, own and next channels, with zeros past the ends."""
 
     @staticmethod
-    def forward(ctx: object, x: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor) -> Tensor:
         padded = functional.pad(x, (0, 0, 1, 1))
         return torch.cat([padded[:, :, :-2], x, padded[:, :, 2:]], 1)
 
     @staticmethod
-    def backward(ctx: object, *gradients: Tensor) -> Tensor:
+    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
         previous, own, following = gradients[0].chunk(3, 1)
         total = own.clone()
         total[:, :, :-1].add_(previous[:, :, 1:])
@@ -92,6 +93,18 @@ def pull_groups(gradient: Tensor, standard: Tensor, inverse: Tensor) -> Tensor:
     return (centred * inverse).view_as(gradient)
 
 
+class _Standardise(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        standard, inverse = standardise_groups(x)
+        ctx.save_for_backward(standard, inverse)
+        return standard
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+        return pull_groups(gradients[0], *ctx.saved_tensors)
+
+
 class GroupNorm(nn.Module):
     def __init__(self, draws: Draws, channels: int) -> None:
         super().__init__()
@@ -99,4 +112,4 @@ class GroupNorm(nn.Module):
         self.bias = draws.constant(0.0, channels, 1, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.addcmul(self.bias, standardise_groups(x)[0], self.weight)
+        return (_Standardise.apply(x) * self.weight).add_(self.bias)

@@ -8,6 +8,7 @@ product and |W| to the bounds below gives one fixed point for any input and any 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -21,32 +22,38 @@ ATTENTION_BOUND = 0.4
 
 @dataclass
 class VectorProblem:
-    keys: Tensor  # (member, state, token, sample)
-    values: Tensor  # (member, state, token, sample), b included
+    keys: Tensor  # (member, state, token, sample), less their mean over tokens
+    key_scale: Tensor  # (member, 1, sample)
+    values: Tensor  # (member, state, token, sample), less their mean over tokens
+    offset: Tensor  # (member, state, sample): the mean value, and b
     scores: Tensor  # (member, token, sample)
     weight: Tensor  # (member, state, state)
 
     def start(self) -> Tensor:
         """f(0), which needs neither the keys nor W."""
         with torch.no_grad():
-            return self._read(self.scores.softmax(1)).relu_()
+            return self._read(self.scores.softmax(1)).add_(self.offset).relu_()
 
     def attention(self, z: Tensor) -> Tensor:
-        return (self.keys * z.unsqueeze(2)).sum(1).add_(self.scores).softmax(1)  # (member, token, sample)
+        """The weights on the tokens, (member, token, sample)."""
+        return torch.addcmul(self.scores, (self.keys * z.unsqueeze(2)).sum(1), self.key_scale).softmax(1)
 
     def _read(self, attention: Tensor) -> Tensor:
         return (self.values * attention.unsqueeze(1)).sum(2)
 
+    def _update(self, read: Tensor, z: Tensor) -> Tensor:
+        return (read + self.offset).baddbmm_(self.weight, z).relu_()
+
     def __call__(self, z: Tensor) -> Tensor:
-        return self._read(self.attention(z)).baddbmm_(self.weight, z).relu_()
+        return self._update(self._read(self.attention(z)), z)
 
     def linearise(self, z: Tensor) -> tuple[Tensor, Map]:
         attention = self.attention(z)
         read = self._read(attention)
-        image = torch.baddbmm(read, self.weight, z).relu_()
+        image = self._update(read, z)
         with torch.no_grad():
             gate, keys, transposed = image.sign(), self.keys.detach(), self.weight.detach().mT
-            spread = (self.values - read.unsqueeze(2)).mul_(attention.unsqueeze(1))
+            spread = (self.values - read.unsqueeze(2)).mul_((attention * self.key_scale).unsqueeze(1))
 
         def pull(u: Tensor) -> Tensor:
             u = u * gate
@@ -56,8 +63,21 @@ class VectorProblem:
         return image, pull
 
 
-def _radius_squared(x: Tensor) -> Tensor:
-    return (x * x).sum(1, keepdim=True).amax(2, keepdim=True)
+class _SquaredLengths(torch.autograd.Function):
+    """The sum of squares over axis 1, whose gradient takes one pass here and three under autograd."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.save_for_backward(x)
+        return (x * x).sum(1)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+        return ctx.saved_tensors[0] * (2 * gradients[0]).unsqueeze(1)
+
+
+def _radius_squared(centred: Tensor) -> Tensor:
+    return _SquaredLengths.apply(centred).amax(1, keepdim=True)
 
 
 def _spectral_bound(weight: Tensor) -> Tensor:
@@ -76,13 +96,17 @@ class VectorCell(nn.Module):
         self.weight = draws.normal(0.01, width, width)
 
     def forward(self, x: Tensor) -> VectorProblem:
-        centred = x - x.mean(2, keepdim=True)  # the softmax ignores what all keys share
-        keys, values, weight = self.key(centred), self.value(x), self.weight
+        mean = x.sum(2) / x.shape[2]
+        centred = x + (-mean).unsqueeze(2)  # the softmax ignores what all tokens share
+        keys, weight = self.key(centred), self.weight
+        values = torch.bmm(self.value.weight, centred.flatten(2)).view_as(keys)
+        scores = self.score(centred).squeeze(1)
         if self.contraction:
-            product = _radius_squared(keys) * _radius_squared(values - values.mean(2, keepdim=True))
-            keys = keys * (product / ATTENTION_BOUND**2 + 1).rsqrt()
+            key_scale = (_radius_squared(keys) * _radius_squared(values) / ATTENTION_BOUND**2 + 1).rsqrt()
             weight = weight * (STATE_BOUND / _spectral_bound(weight))
-        return VectorProblem(keys, values, self.score(x).squeeze(1), weight)
+        else:
+            key_scale = torch.ones_like(scores[:, :1])
+        return VectorProblem(keys, key_scale, values, self.value(mean), scores, weight)
 
     def pool(self, z: Tensor) -> Tensor:
         return z

@@ -10,7 +10,7 @@ def create_pipeline() -> Pipeline:
         [
             Node(
                 select_features,
-                ["train", "preprocessor", "smoothed", "params:settings"],
+                ["train", "preprocessor", "labelled", "params:settings"],
                 ["featuriser", "importances"],
                 name="select_features",
             )

@@ -11,7 +11,7 @@ def create_pipeline() -> Pipeline:
             Node(
                 preprocess,
                 ["train", "origin", "params:settings"],
-                ["preprocessor", "smoothed"],
+                ["preprocessor", "labelled"],
                 name="preprocess",
             )
         ]

@@ -1,0 +1,1 @@
+"""Benchmarks, run as modules: see docs/performance.md."""
