@@ -11,6 +11,7 @@ from torch.nn import functional
 from torchdeq import get_deq
 
 from deq_rul.model.likelihood import loss
+from deq_rul.model.stepping import gradients
 from deq_rul.model.vector_cell import ATTENTION_BOUND, STATE_BOUND
 
 
@@ -115,3 +116,16 @@ def member_batch(batch, member):
     """One member's part of one of our batches, samples first."""
     x = batch.inputs[member].permute(2, 0, 1).contiguous()
     return x, batch.target[member], batch.exact[member], batch.masks[member].T
+
+
+def disagreement(network, batch):
+    """How far the first member's outputs and gradients are from the baseline's, relative to their size."""
+    baseline, (x, target, exact, masks) = Baseline(network, 0), member_batch(batch, 0)
+    gradients(network, batch)
+    baseline.loss(x, target, exact, masks).backward()
+    ours = baseline.arranged({name: weight.grad for name, weight in network.named_parameters()}, 0)
+    slopes = max((ours[name] - own.grad).norm() / own.grad.norm() for name, own in baseline.named_parameters())
+    with torch.no_grad():
+        theirs = baseline.outputs(baseline.state(x), masks)
+        outputs = (network.head(network(batch.inputs)[0], batch.masks)[0].T - theirs).norm() / theirs.norm()
+    return outputs.item(), slopes.item()

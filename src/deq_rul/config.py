@@ -43,7 +43,16 @@ class Inputs(Record):
     baseline: PositiveFloat = 0.25
     window: PositiveInt = 15
     channels: Literal["cycles", "sensors"] = "cycles"
-    skip: Annotated[int, Field(ge=0)] = 10
+    skip: Annotated[int, Field(ge=0)] | None = None
+
+    @property
+    def rows_to_train(self) -> int:
+        """The shortest history that is trained and calibrated on."""
+        return 1 if self.kind == "tokens" or self.skip is None else self.skip + self.window
+
+    @property
+    def rows_to_answer(self) -> int:
+        return min(self.rows_to_train, self.window)
 
 
 class Resampling(Record):

@@ -61,7 +61,8 @@ def infer_held_out(
         unseen = thinned(unseen, HELD_OUT_ROWS // settings.training.members, settings.seed) if all_rows else unseen
         own = {name: value[member : member + 1] for name, value in weights.items()}
         parts.append(_estimates(unseen, featuriser, own, settings, all_rows).assign(fold=member))
-    return pd.concat(parts, ignore_index=True)
+    rows = pd.concat(parts, ignore_index=True)
+    return rows[rows["last"] | (rows["history_rows"] >= settings.inputs.rows_to_train)].reset_index(drop=True)
 
 
 def infer_test(test: Histories, featuriser: Featuriser, weights: Weights, settings: Settings) -> pd.DataFrame:

@@ -24,6 +24,24 @@ def iteration(z: Tensor, image: Tensor, gap: Tensor) -> Tensor:
     return image
 
 
+def _mixing_weights(gram: Tensor) -> Tensor:
+    """The a that sum to 1 and minimise a^T gram a, for a gram of (member, history, history, sample).
+
+    The scaled system is positive definite, so elimination needs no pivots. Written in plain arithmetic,
+    it cannot raise and can be captured in a CUDA graph, which `torch.linalg` does not promise.
+    """
+    size = gram.shape[1]
+    identity = torch.eye(size, dtype=gram.dtype, device=gram.device)[:, :, None]
+    unit = gram.diagonal(dim1=1, dim2=2).mT.rsqrt()
+    system = torch.cat([gram * unit[:, :, None] * unit[:, None] + RIDGE * identity, unit[:, :, None]], 2)
+    for i in range(size):
+        pivot = system[:, i : i + 1] / system[:, i : i + 1, i : i + 1]
+        system = system - (system[:, :, i : i + 1] - identity[:, i : i + 1]) * pivot
+    weights = system[:, :, -1] * unit
+    weights = weights / weights.sum(1, keepdim=True)
+    return torch.where(weights.sum(1, keepdim=True).isfinite(), weights, identity[:, -1])
+
+
 @fusable
 def _overlaps(gaps: list[Tensor]) -> Tensor:
     return torch.cat([dot(gap, gaps[-1]) for gap in gaps], 1)
@@ -43,27 +61,18 @@ class Anderson:
     def __init__(self, memory: int) -> None:
         self.images: deque[Tensor] = deque(maxlen=memory)
         self.gaps: deque[Tensor] = deque(maxlen=memory)
-        self.gram = torch.empty(0)  # (member, sample, history, history)
+        self.gram = torch.empty(0)
 
     def __call__(self, z: Tensor, image: Tensor, gap: Tensor) -> Tensor:
         self.images.append(image)
         self.gaps.append(gap)
-        size = len(self.gaps)
-        overlaps = _overlaps(list(self.gaps)).mT
-        earlier, self.gram = self.gram, overlaps.new_empty(*overlaps.shape, size)
-        self.gram[..., -1, :] = self.gram[..., :, -1] = overlaps
+        size, overlaps = len(self.gaps), _overlaps(list(self.gaps))
+        earlier, self.gram = self.gram, overlaps.new_empty(len(z), size, size, z.shape[2])
+        self.gram[:, -1] = self.gram[:, :, -1] = overlaps
         if size == 1:
             return image
-        self.gram[..., :-1, :-1] = earlier[..., 1 - size :, 1 - size :]
-
-        unit = self.gram.diagonal(dim1=-2, dim2=-1).rsqrt()
-        cosines = self.gram * unit[..., None] * unit[..., None, :]
-        cosines.diagonal(dim1=-2, dim2=-1).add_(RIDGE)
-        weights = torch.linalg.solve_ex(cosines, unit[..., None]).result[..., 0] * unit
-        weights = weights / weights.sum(-1, keepdim=True)
-        newest = torch.arange(size, device=z.device) == size - 1
-        weights = torch.where(weights.isfinite().all(-1, keepdim=True), weights, newest)
-        return _blend(list(self.images), weights.mT.contiguous())
+        self.gram[:, :-1, :-1] = earlier[:, 1 - size :, 1 - size :]
+        return _blend(list(self.images), _mixing_weights(self.gram))
 
 
 class Broyden:

@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
+from deq_rul.errors import InputError
 from deq_rul.features.featuriser import Featuriser
 from deq_rul.fleet.histories import Histories
 
@@ -25,12 +26,10 @@ class Source(Protocol):
 
 
 def trainable_rows(histories: Histories, featuriser: Featuriser) -> np.ndarray:
-    """Every row for tokens. For windows, the rows that end a full window past the first `skip` rows."""
-    rows, settings = np.arange(len(histories.age)), featuriser.settings
-    if settings.kind == "tokens":
-        return rows
-    late_enough = rows - histories.starts[histories.owner] >= settings.skip + settings.window - 1
-    return rows[late_enough] if late_enough.any() else rows
+    seen = np.arange(len(histories.age)) - histories.starts[histories.owner] + 1
+    if not len(rows := np.flatnonzero(seen >= (needed := featuriser.settings.rows_to_train))):
+        raise InputError(f"No unit has the {needed} rows that inputs.skip and inputs.window ask for. Lower them.")
+    return rows
 
 
 class RealRows:

@@ -16,6 +16,7 @@ NEIGHBOURS = 10  # rows on each side that stand in for a row's true health
 MIN_SIGNAL_TO_NOISE = 0.03
 MAX_INDICES = 16
 NOISE_FLOOR = 1e-3
+SHRINKAGE = 0.1  # keeps an index that a regime barely shows from amplifying that regime's noise
 MEMORY = 0.7  # of the running estimate that stands in for missing readings
 
 
@@ -62,7 +63,7 @@ def _around(x: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 class Health(Record):
     loadings: Singles  # (regimes, indices, columns)
-    weights: Singles  # (regimes, indices, columns), with weights @ loadings.T = I
+    weights: Singles  # (regimes, indices, columns), with weights @ loadings.T close to I
 
     @classmethod
     def identity(cls, regimes: int, columns: int) -> Self:
@@ -90,7 +91,8 @@ class Health(Record):
                 readings, health = x[rows], slow[rows]
                 loadings[k] = pinvh(health.T @ health) @ health.T @ readings
                 noise = (readings - health @ loadings[k]).var(0) + NOISE_FLOOR + (readings.var(0) < 1e-6)
-                weights[k] = pinvh(loadings[k] / noise @ loadings[k].T) @ (loadings[k] / noise)
+                prior = np.diag(SHRINKAGE / (slow.var(0) + 1e-9))
+                weights[k] = pinvh(loadings[k] / noise @ loadings[k].T + prior) @ (loadings[k] / noise)
                 index[rows] = readings @ weights[k].T
         size = max(index.std(0).max(), 1e-6) / 1.5
         return cls(loadings=loadings * size, weights=weights / size)

@@ -63,7 +63,9 @@ class Preprocessor(Record):
             )
         if np.isnan(histories.values[:, :conditions]).any(1).all():
             raise InputError("No row has all its operating conditions. Leave out the empty condition column.")
-        scaler = Scaler.fit(histories.values, conditions, settings.preprocessing.max_regimes, settings.seed)
+        scaler = Scaler.fit(
+            histories.values, histories.starts, conditions, settings.preprocessing.max_regimes, settings.seed
+        )
         return cls(
             columns=histories.columns,
             conditions=conditions,

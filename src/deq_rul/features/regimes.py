@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from deq_rul.features.kernels import kernel
-from deq_rul.storage import Doubles, Record, Singles
+from deq_rul.storage import Doubles, Integers, Record, Singles
 
 SAMPLE_ROWS = 20_000
 TIGHT = 0.01  # regimes are discrete if this share of the conditions' variance is left within them
@@ -67,6 +67,18 @@ def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.where(scale > ROUNDING * np.abs(mean), scale, np.where(fallback > 0, fallback, 1))
 
 
+def _jumping(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Columns that mostly stay put from row to row, but cross much of their range several times a unit."""
+    values = values[: starts[min(np.searchsorted(starts, SAMPLE_ROWS), len(starts) - 1)]]
+    within = ~np.isin(np.arange(1, len(values)), starts)
+    moves = np.abs(np.diff(values, axis=0))[within] / _moments(values)[1]
+    return np.flatnonzero(
+        ((moves < 0.05).mean(0) > 0.1)
+        & ((moves > 1).sum(0) > 3 * (~within).sum() + 3)
+        & (np.isnan(values).mean(0) < 0.2)
+    )
+
+
 def _quadratic(points: np.ndarray) -> np.ndarray:
     first, second = np.triu_indices(points.shape[1])
     return np.column_stack([np.ones(len(points)), points, points[:, first] * points[:, second]])
@@ -75,40 +87,43 @@ def _quadratic(points: np.ndarray) -> np.ndarray:
 class Scaler(Record):
     """Z-scores with the operating point taken out. Condition columns come first."""
 
-    origin: Doubles  # (conditions,)
-    unit: Doubles  # (conditions,)
-    centres: Doubles  # (regimes, conditions), in those units
+    markers: Integers  # the columns that tell regimes apart: the conditions, if there are any
+    origin: Doubles  # (markers,)
+    unit: Doubles  # (markers,)
+    centres: Doubles  # (regimes, markers), in those units
     reach: Doubles  # (regimes,): a row further than this from its centre is in no known regime
     response: Doubles | None  # (quadratic terms, columns): the sensors' response to continuous conditions
     mean: Singles  # (regimes, columns)
     scale: Singles  # (regimes, columns)
 
     @classmethod
-    def fit(cls, values: np.ndarray, conditions: int, max_regimes: int, seed: int) -> Self:
-        rng = np.random.default_rng(seed)
-        values = values[~np.isnan(values[:, :conditions]).any(1)]
-        values = values[rng.permutation(len(values))[: 10 * SAMPLE_ROWS]]
-        origin, unit = (moment[:conditions] for moment in _moments(values[:SAMPLE_ROWS]))
-        points = (values[:, :conditions] - origin) / unit
-        centres = _centres(points[: SAMPLE_ROWS // 4], max_regimes, seed) if conditions else np.zeros((1, 0))
+    def fit(cls, values: np.ndarray, starts: np.ndarray, conditions: int, max_regimes: int, seed: int) -> Self:
+        """With no conditions given, regimes are still found where they show as jumps in the sensors."""
+        markers = np.arange(conditions) if conditions else _jumping(values, starts)
+        complete = np.flatnonzero(~np.isnan(values[:, markers]).any(1))
+        values = values[np.random.default_rng(seed).permutation(complete)[: 10 * SAMPLE_ROWS]]
+        origin, unit = (moment[markers] for moment in _moments(values[:SAMPLE_ROWS]))
+        points = (values.take(markers, 1) - origin) / unit
+        centres = _centres(points[: SAMPLE_ROWS // 4], max_regimes, seed) if len(markers) else np.zeros((1, 0))
+        if not conditions and len(centres) == 1:
+            markers, origin, unit, points, centres = markers[:0], origin[:0], unit[:0], points[:, :0], centres[:, :0]
         regime = _nearest(points, centres, np.full(len(centres), np.inf))
         offsets = np.linalg.norm(points - centres[regime], axis=1)
         response = cls._fit_response(points[:SAMPLE_ROWS], values[:SAMPLE_ROWS]) if len(centres) == 1 else None
         if response is not None:
             values = values - _quadratic(points) @ response
         within = [regime == k for k in range(len(centres))]
-        mean, scale = zip(*(_moments(values[rows]) for rows in within), strict=True)
-        reach = [1.5 * np.quantile(offsets[rows], 0.999) + 0.1 for rows in within]
-        return cls.model_validate(
-            {
-                "origin": origin,
-                "unit": unit,
-                "centres": centres,
-                "reach": reach,
-                "response": response,
-                "mean": mean,
-                "scale": scale,
-            }
+        mean, scale = np.stack([_moments(values[rows]) for rows in within], 1)
+        reach = np.array([1.5 * np.quantile(offsets[rows], 0.999) + 0.1 for rows in within])
+        return cls(
+            markers=markers,
+            origin=origin,
+            unit=unit,
+            centres=centres,
+            reach=reach,
+            response=response,
+            mean=mean,
+            scale=scale,
         )
 
     @staticmethod
@@ -126,7 +141,7 @@ class Scaler(Record):
 
     def transform(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Z-scores and each row's regime. Rows in no known regime are NaN and -1."""
-        points = (values[:, : len(self.origin)] - self.origin) / self.unit
+        points = (values.take(self.markers, 1) - self.origin) / self.unit
         regime = _nearest(points, self.centres, self.reach)
         if self.response is not None:
             values = (values - _quadratic(points) @ self.response).astype(np.float32)

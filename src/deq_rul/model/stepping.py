@@ -1,6 +1,7 @@
 """One training step's gradients: eagerly, or replayed from a CUDA graph."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -79,3 +80,11 @@ class ReplayedStep:
             if self.budget == limit or not statistics[-1].any():
                 return statistics
             self.budget, self.replay = min(limit, self.budget + max(2, self.budget // 3)), None
+
+
+def stepper(network: Network) -> Callable[[Batch], Tensor]:
+    """The fastest way to `gradients` on the network's device."""
+    solver = network.settings.solver  # Newton's linear solves may consult the host, which a graph forbids
+    if network.head.last.weight.is_cuda and "newton" not in (solver.forward, solver.backward):
+        return ReplayedStep(network)
+    return partial(gradients, network)

@@ -1,7 +1,6 @@
 """The training loop, for any number of members at once."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from deq_rul.errors import InputError
 from deq_rul.features.examples import Source
 from deq_rul.model.devices import choose_device
 from deq_rul.model.network import Network
-from deq_rul.model.stepping import STATISTICS, Batch, ReplayedStep, gradients
+from deq_rul.model.stepping import STATISTICS, Batch, stepper
 
 BLOCK_SAMPLES = 8192  # drawn at a time for each member
 PERIODS = 25  # stretches reported as epochs when training is counted in steps
@@ -59,7 +58,7 @@ def train(
     total = period * plan.epochs if plan.epochs else plan.steps
     network = Network(settings, shape, seeds).to(device)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=plan.weight_decay, fused=True)
-    step: Callable[[Batch], Tensor] = partial(gradients, network) if device.type == "cpu" else ReplayedStep(network)
+    step = stepper(network)
     wanted = settings.compute.compile
     if wanted == "auto":
         wanted = settings.network.cell == "paper" and total >= WORTH_COMPILING

@@ -42,6 +42,7 @@ def estimate(histories: Histories, featuriser: Featuriser, sampler: Sampler, all
     found = moments(featuriser.reader(histories, z, scored.regime), rows, sampler, featuriser.horizon)
     missing = _recently_missing(z, rows, seen)
     status[(missing > TOO_SPARSE) & (status == OK)] = "almost no recent readings are usable"
+    status[seen < featuriser.settings.rows_to_answer] = "fewer rows than the model's window"
     status[~found["converged"] & (status == OK)] = "the solver did not converge"
     return {
         "unit": histories.units[unit],

@@ -1,0 +1,73 @@
+"""Data, recipes and timing that the benchmarks share. Nothing here needs Kedro or MLflow."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from deq_rul.config import Settings
+from deq_rul.fleet.sources import Source, load_fleet
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+
+
+def need(variable):
+    if not os.environ.get(variable):
+        print(f"Skipped: set {variable} to the data (see docs/performance.md).")
+        sys.exit(0)
+    return Path(os.environ[variable]).resolve()
+
+
+def subset(name):
+    """The origin, training and test histories of a C-MAPSS subset."""
+    need("CMAPSS_SOURCE")
+    return load_fleet(Source(name=name))
+
+
+def recipe(name="default", **changes):
+    published = yaml.safe_load((ROOT / "conf/paper/parameters.yml").read_text()) if name == "paper" else {}
+    return Settings.parse(published, {"horizon": 125, "compute.progress": False}, changes)
+
+
+def as_frame(histories):
+    table = pd.DataFrame(histories.values.astype(float), columns=histories.columns)
+    table.insert(0, "unit", histories.units[histories.owner])
+    table.insert(1, "cycle", histories.time)
+    return table
+
+
+def seconds(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def run(*command, cwd=None):
+    """A console script of this environment, from a cold start. Returns what it printed."""
+    done = subprocess.run([BIN / command[0], *map(str, command[1:])], cwd=cwd, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr[-3000:])
+    return done.stdout
+
+
+def spread(values, unit=""):
+    return f"{np.median(values):.3g}{unit} ({np.min(values):.3g} to {np.max(values):.3g})"
+
+
+def compare(title, ours, theirs, rounds=5):
+    """Time both in turn. Each returns the seconds that it took for the same work."""
+    ours(), theirs()
+    mine, baseline = np.array([(ours(), theirs()) for _ in range(rounds)]).T
+    ratio = spread(baseline / mine, "x")
+    print(f"{title}: {ratio}; ours {spread(1000 * mine, ' ms')}, baseline {spread(1000 * baseline, ' ms')}", flush=True)
+    return float(np.median(mine)), float(np.median(baseline))
+
+
+def show(title, table):
+    print(f"\n{title}\n{table.round(3).to_string()}", flush=True)

@@ -1,0 +1,151 @@
+"""Each way in, timed as a user meets it: Kedro, the command line, Python and the server."""
+
+import json
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+import timeit
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+import deq_rul
+from benchmarks.common import BIN, ROOT, as_frame, run, seconds, spread, subset
+from benchmarks.networks import Case
+from deq_rul.fleet.cmapss import SUBSETS
+
+
+def new_project(folder):
+    shutil.copytree(ROOT / "conf", folder / "conf")
+    for name in ("pyproject.toml", ".telemetry"):
+        shutil.copy(ROOT / name, folder)
+    (folder / "src").mkdir()
+    return folder
+
+
+def peak_memory(*command, cwd=None):
+    """Seconds, and the most gigabytes that the command and its children held together."""
+    began, peak = time.perf_counter(), 0
+    process = psutil.Popen(
+        [BIN / command[0], *command[1:]], cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    while process.poll() is None:
+        try:
+            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+        except psutil.Error:
+            continue
+        time.sleep(0.1)
+    assert process.returncode == 0, command
+    return time.perf_counter() - began, peak / 1e9
+
+
+@contextmanager
+def served(model):
+    """`deq-rul serve` on a free loopback port: yields a function that posts JSON, and the process."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def post(body):
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{port}/invocations", body, {"Content-Type": "application/json"}
+        )
+        with opener.open(request, timeout=60) as response:
+            return response.read()
+
+    command = [BIN / "deq-rul", "serve", model, "--port", str(port)]
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            for _ in range(600):
+                try:
+                    opener.open(f"http://127.0.0.1:{port}/ping", timeout=5).close()
+                    break
+                except OSError:
+                    time.sleep(0.2)
+            yield post, server
+        finally:
+            server.terminate()
+
+
+def kedro(project):
+    times, peaks = zip(*(peak_memory("kedro", "run", "--pipeline", "full", cwd=project) for _ in range(3)), strict=True)
+    cases = (Case("paper", fleet) for fleet in SUBSETS)
+    projected = sum(np.median([case.baseline_step()() for _ in range(2)]) * case.total_steps() for case in cases)
+    print(f"kedro run, four subsets: {spread(times, ' s')}, at most {max(peaks):.2f} GB with its workers")
+    print(f"  against the baseline's projected {projected:.0f} s: {spread(projected / np.array(times), 'x')}")
+
+
+def python(model, frame):
+    predictor = deq_rul.Predictor.load(model)
+    long_enough = frame[frame.groupby("unit")["cycle"].transform("max") >= 200].query("cycle <= 200")
+    one, count = long_enough.head(200).copy(), 4000
+    many = long_enough.iloc[np.arange(200 * count) % len(long_enough)].assign(
+        unit=np.repeat(np.arange(count), 200).astype(str)
+    )
+    predictor.predict(one)
+    latency = np.array(timeit.repeat(lambda: predictor.predict(one), number=100, repeat=9)) * 10
+    rate = count / np.array(timeit.repeat(lambda: predictor.predict(many), number=1, repeat=7))
+    print(f"Python: one 200-row history {spread(latency, ' ms')}; a batch {spread(rate / 1000, ' thousand a second')}")
+    return one
+
+
+def command_line(model, table):
+    pairs = [
+        (
+            seconds(lambda: run("deq-rul", "predict", model, table)),
+            seconds(lambda: run("python", "-c", "import torch, pandas")),
+        )
+        for _ in range(7)
+    ]
+    ours, imports = np.array(pairs).T
+    print(f"deq-rul predict, 100 units: {spread(ours, ' s')}, {spread(ours / imports, 'x')} importing torch and pandas")
+    cold = f"import deq_rul, pandas; deq_rul.Predictor.load({str(model)!r}).predict(pandas.read_csv({str(table)!r}))"
+    print(f"Python from cold, 100 units: {seconds(lambda: run('python', '-c', cold)):.2g} s")
+    plan = ("deq-rul", "plan", model, table, "--lead-time", 20, "--failure-cost", 10)
+    print(f"deq-rul plan, 100 units: {seconds(lambda: run(*plan)):.2g} s")
+    print(f"deq-rul --help: {seconds(lambda: run('deq-rul', '--help')):.2g} s")
+
+
+def server(model, history, clients=8, duration=60):
+    body = json.dumps({"dataframe_split": history.to_dict("split", index=False)}).encode()
+    began = time.perf_counter()
+    with served(model) as (post, process), ThreadPoolExecutor(clients) as pool:
+        expected, ready = post(body), time.perf_counter()
+
+        def client():
+            answered = 0
+            while time.perf_counter() < ready + duration:
+                assert post(body) == expected
+                answered += 1
+            return answered
+
+        running, memory = [pool.submit(client) for _ in range(clients)], []
+        for _ in range(6):
+            time.sleep(duration / 6)
+            memory.append(round(sum(each.memory_info().rss for each in process.children(recursive=True)) / 1e6))
+        answered = sum(each.result() for each in running)
+    print(
+        f"server: ready in {ready - began:.0f} s; {clients} clients, {answered} answers in {duration} s, no error; MB {memory}"
+    )
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        project = new_project(Path(scratch))
+        frames = {fleet: as_frame(subset(fleet)[2]) for fleet in ("FD001", "FD004")}
+        kedro(project)
+        frames["FD001"].round(4).to_csv(project / "units.csv", index=False)
+        history = python(project / "data/06_models/FD004", frames["FD004"])
+        command_line(project / "data/06_models/FD001", project / "units.csv")
+        server(project / "data/06_models/FD004", history)
+
+
+if __name__ == "__main__":
+    main()
