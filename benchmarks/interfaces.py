@@ -132,7 +132,8 @@ def server(model, history, clients=8, duration=60):
             memory.append(round(sum(each.memory_info().rss for each in process.children(recursive=True)) / 1e6))
         answered = sum(each.result() for each in running)
     print(
-        f"server: ready in {ready - began:.0f} s; {clients} clients, {answered} answers in {duration} s, no error; MB {memory}"
+        f"server: ready in {ready - began:.0f} s; {clients} clients, "
+        f"{answered} answers in {duration} s, no error; MB {memory}"
     )
 
 

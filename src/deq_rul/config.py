@@ -60,7 +60,7 @@ class Resampling(Record):
     stretch: NonNegativeFloat = 0.1
     mix: NonNegativeFloat = 0.3
     noise: NonNegativeFloat = 1.1
-    offset: NonNegativeFloat = 0.03
+    offset: NonNegativeFloat = 0.06
     late: Share = 0.35
     faulty: Share = 0.15
 
@@ -97,7 +97,7 @@ class Training(Record):
 class Uncertainty(Record):
     passes: Annotated[int, Field(ge=2)] = 100
     level: OpenShare = 0.95
-    clusters: PositiveInt = 6
+    clusters: PositiveInt = 8
     min_units: PositiveInt = 30
     symmetric: bool = False
 

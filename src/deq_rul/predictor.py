@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
 Device = Literal["auto", "cpu", "cuda"]
-Units = pd.DataFrame | Histories
+Units: TypeAlias = pd.DataFrame | Histories
 
 
 class Manifest(Record):

@@ -3,7 +3,7 @@
 import json
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from kedro.framework.project import configure_project
 from kedro.framework.session import KedroSession
@@ -20,5 +20,5 @@ def run_full(fleet: str, parameters: dict[str, Any], env: str | None = None) -> 
     conf = str(checkout / CONF_SOURCE)  # unchanged if it is already absolute, as in a wheel
     runtime = {**parameters, "fleets": [fleet]}
     with KedroSession.create(Path.cwd(), env=env, runtime_params=runtime, conf_source=conf) as session:
-        session.run(pipeline_names=["full"])
+        cast(KedroSession, session).run(pipeline_names=["full"])
     return dict(json.loads(Path("data/08_reporting", fleet, "metrics.json").read_bytes()))

@@ -60,7 +60,7 @@ def _signature(predictor: Predictor) -> ModelSignature:
         ColSpec("string", "status"),
     ]
     options = [ParamSpec("level", "double", level), ParamSpec("all_rows", "boolean", False)]
-    return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema(options))
+    return ModelSignature(Schema([*inputs]), Schema([*outputs]), ParamSchema(options))
 
 
 def model_arguments(folder: Path) -> dict[str, Any]:

@@ -68,7 +68,7 @@ def test_values_and_gradients_match_the_literal_network_on_torchdeq(name):
 
 
 def test_the_paper_cell_matches_its_einsum_form_at_large_logits():
-    network, batch = small("paper")
+    network, _batch = small("paper")
     with torch.no_grad():
         network.cell.query.weight *= 300
     x, z = torch.randn(2, 2, 8, 5, 6, dtype=torch.float64, generator=torch.Generator().manual_seed(0))

@@ -122,7 +122,8 @@ load_and_populate_data(pathlib.Path.cwd(), env="demo")
 app = TestClient(create_api_app_from_project(pathlib.Path.cwd()))
 main = app.get("/api/main").json()
 data = {node["name"]: app.get(f"/api/nodes/{node['id']}").json() for node in main["nodes"] if node["type"] == "data"}
-print(json.dumps([main["layers"], list(main["modular_pipelines"]), [name for name in data if data[name].get("preview")]]))
+previewed = [name for name in data if data[name].get("preview")]
+print(json.dumps([main["layers"], list(main["modular_pipelines"]), previewed]))
 """
     layers, namespaces, previewed = json.loads(shell("python", "-c", script, cwd=demo_project).stdout.splitlines()[-1])
     assert (layers[0], layers[-1]) == ("intermediate", "reporting") and "DEMO" in namespaces

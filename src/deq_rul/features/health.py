@@ -5,18 +5,20 @@ z = h L_r + noise. Weighted least squares gives an h that means the same in ever
 quietest sensors, and can still be found when some of them are missing. No labels are used.
 """
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from deq_rul.features.kernels import kernel
+from deq_rul.features.trends import around
 from deq_rul.storage import Record, Singles
 
-NEIGHBOURS = 10  # rows on each side that stand in for a row's true health
 MIN_SIGNAL_TO_NOISE = 0.03
+INDEX_SPREAD = 3  # the standard deviation of the widest index
 MAX_INDICES = 16
 NOISE_FLOOR = 1e-3
-SHRINKAGE = 0.1  # keeps an index that a regime barely shows from amplifying that regime's noise
+SHRINKAGE = 0.5  # keeps an index that a regime barely shows from amplifying that regime's noise
 MEMORY = 0.7  # of the running estimate that stands in for missing readings
 
 
@@ -52,15 +54,6 @@ def _estimate(
     return out
 
 
-def _around(x: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The mean of each row's neighbours without the row itself, so that it shares none of its noise."""
-    rows, lengths = np.arange(len(x)), np.diff(starts)
-    low = np.maximum(rows - NEIGHBOURS, np.repeat(starts[:-1], lengths))
-    high = np.minimum(rows + NEIGHBOURS + 1, np.repeat(starts[1:], lengths))
-    sums = np.vstack([np.zeros(x.shape[1]), np.cumsum(x, 0, dtype=np.float64)])
-    return (sums[high] - sums[low] - x) / np.maximum(high - low - 1, 1)[:, None]
-
-
 class Health(Record):
     loadings: Singles  # (regimes, indices, columns)
     weights: Singles  # (regimes, indices, columns), with weights @ loadings.T close to I
@@ -76,7 +69,7 @@ class Health(Record):
         from scipy.linalg import pinvh
 
         x = cls.identity(regimes, z.shape[1]).estimate(z, regime, starts)[:, :-1]
-        slow = _around(x, starts)
+        slow = around(x, starts)
         power, directions = np.linalg.eigh((x.T @ slow + slow.T @ x) / (2 * len(x)))
         strong = power > MIN_SIGNAL_TO_NOISE * np.maximum(((x - slow) @ directions).var(0), NOISE_FLOOR)
         strong[-1] = True
@@ -85,7 +78,7 @@ class Health(Record):
         loadings = np.zeros((regimes, index.shape[1], x.shape[1]))
         weights = np.zeros_like(loadings)
         for _ in range(2):
-            slow = _around(index, starts)
+            slow = around(index, starts)
             for k in range(regimes):
                 rows = regime == k
                 readings, health = x[rows], slow[rows]
@@ -94,8 +87,14 @@ class Health(Record):
                 prior = np.diag(SHRINKAGE / (slow.var(0) + 1e-9))
                 weights[k] = pinvh(loadings[k] / noise @ loadings[k].T + prior) @ (loadings[k] / noise)
                 index[rows] = readings @ weights[k].T
-        size = max(index.std(0).max(), 1e-6) / 1.5
+        size = max(index.std(0).max(), 1e-6) / INDEX_SPREAD
         return cls(loadings=loadings * size, weights=weights / size)
+
+    @cached_property
+    def worth(self) -> np.ndarray:
+        """Each column's share of the information on health."""
+        leverage = np.abs((self.weights * self.loadings).sum((0, 1))) + 1e-12
+        return leverage / leverage.sum()
 
     def estimate(self, z: np.ndarray, regime: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """(rows, indices + 1). The last column is the share of the row's information that was missing."""

@@ -17,6 +17,7 @@ from deq_rul.storage import Record
 AGE, LABEL = "(age)", "(capped rul)"
 HORIZON_SHARE = 0.6  # of the median life, when no horizon is given
 TOO_OLD = 1.5  # times the oldest age in training
+WIDEST = 10  # z-score: a start-up transient far beyond it would swamp the wear
 TABLE_ROWS = 100_000
 OK = "ok"
 
@@ -92,7 +93,7 @@ class Preprocessor(Record):
             names = ", ".join(self.columns[c] for c in np.flatnonzero(foreign[row])[:3])
             status[row] = f"outside the training range: {names} (other units, or a faulty sensor?)"
         status[regime[rows] < 0] = "unknown operating regime"
-        return Scored(believed if self.masking else z, regime, status)
+        return Scored(believed.clip(-WIDEST, WIDEST, out=believed) if self.masking else z, regime, status)
 
     def smoothed(self, z: np.ndarray, histories: Histories) -> np.ndarray:
         return smooth(z, histories.age, histories.starts, self.smoothing)

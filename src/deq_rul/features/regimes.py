@@ -3,8 +3,10 @@
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from deq_rul.features.kernels import kernel
+from deq_rul.fleet.conditions import tight_levels
 from deq_rul.storage import Doubles, Integers, Record, Singles
 
 SAMPLE_ROWS = 20_000
@@ -68,15 +70,12 @@ def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _jumping(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Columns that mostly stay put from row to row, but cross much of their range several times a unit."""
-    values = values[: starts[min(np.searchsorted(starts, SAMPLE_ROWS), len(starts) - 1)]]
-    within = ~np.isin(np.arange(1, len(values)), starts)
-    moves = np.abs(np.diff(values, axis=0))[within] / _moments(values)[1]
-    return np.flatnonzero(
-        ((moves < 0.05).mean(0) > 0.1)
-        & ((moves > 1).sum(0) > 3 * (~within).sum() + 3)
-        & (np.isnan(values).mean(0) < 0.2)
-    )
+    """Mostly complete columns that sit on a few tight levels, and change level several times a unit."""
+    sample, units = pd.DataFrame(values[:SAMPLE_ROWS], dtype=float), (starts[:-1] < SAMPLE_ROWS).sum()
+    levels = {column: tight_levels(sample[column]) for column in sample if sample[column].notna().mean() > 0.8}
+    found = [c for c, level in levels.items() if level is not None and (level.diff().abs() > 0).sum() > 4 * units]
+    # A coarsely rounded sensor does that too, but it has no spread within a level.
+    return np.array([c for c in found if sample[c].groupby(levels[c]).nunique().min() > 2], np.int64)
 
 
 def _quadratic(points: np.ndarray) -> np.ndarray:

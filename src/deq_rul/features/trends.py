@@ -5,6 +5,16 @@ from numpy.polynomial.legendre import legvander
 
 DEGREE = 10
 GRID = 128
+NEIGHBOURS = 10  # rows on each side that stand in for a row's true health
+
+
+def around(x: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The mean of each row's neighbours without the row itself, so that it shares none of its noise."""
+    rows, lengths = np.arange(len(x)), np.diff(starts)
+    low = np.maximum(rows - NEIGHBOURS, np.repeat(starts[:-1], lengths))
+    high = np.minimum(rows + NEIGHBOURS + 1, np.repeat(starts[1:], lengths))
+    sums = np.vstack([np.zeros(x.shape[1]), np.cumsum(x, 0, dtype=np.float64)])
+    return (sums[high] - sums[low] - x) / np.maximum(high - low - 1, 1)[:, None]
 
 
 def _basis(position: np.ndarray) -> np.ndarray:
@@ -38,7 +48,8 @@ def fit_trends(health: np.ndarray, age: np.ndarray, starts: np.ndarray) -> tuple
     """Trends on a grid over each unit's history, (units, GRID, indices), and every row's residual."""
     lengths = np.diff(starts)
     first, last = np.repeat(age[starts[:-1]], lengths), np.repeat(age[starts[1:] - 1], lengths)
-    bases = np.split(_basis((age - first) / np.maximum(last - first, 1e-12)), starts[1:-1])
+    position = (age - first) / np.maximum(last - first, 1e-12)
+    bases = np.split(_basis(position), starts[1:-1])
     penalty = np.diag(1e-3 * np.arange(DEGREE + 1.0) ** 4)
     parts = zip(bases, np.split(health, starts[1:-1]), strict=True)
     coefficients = np.stack([np.linalg.solve(b.T @ b + penalty, b.T @ h) for b, h in parts])
@@ -49,4 +60,16 @@ def fit_trends(health: np.ndarray, age: np.ndarray, starts: np.ndarray) -> tuple
     rough = residuals()
     freedom = max(np.maximum(lengths - DEGREE - 1, 0).sum(), 1)
     coefficients = _shrink(coefficients, rough.T @ rough / freedom + 1e-6 * np.eye(rough.shape[1]), lengths)
-    return (_basis(np.linspace(0, 1, GRID)) @ coefficients).astype(np.float32), residuals().astype(np.float32)
+    grid, rest = np.linspace(0, 1, GRID), residuals()
+
+    # What a row's neighbours can predict of its residual is not noise: a step in load, say. It joins the trend.
+    near = around(rest, starts)
+    gain = np.linalg.lstsq(near, rest, rcond=None)[0]
+    shares, axes = np.linalg.eigh((gain + gain.T) / 2)
+    slow = near @ (axes * shares.clip(0, 1)) @ axes.T
+    knots, along = (
+        (2 * np.arange(len(lengths))[:, None] + grid).ravel(),
+        position + 2 * np.repeat(np.arange(len(lengths)), lengths),
+    )
+    detail = np.stack([np.interp(knots, along, column) for column in slow.T], 1).reshape(len(lengths), GRID, -1)
+    return (_basis(grid) @ coefficients + detail).astype(np.float32), (rest - slow).astype(np.float32)

@@ -15,7 +15,7 @@ def find_conditions(fleet: Histories) -> list[str]:
     values = pd.DataFrame(fleet.values, columns=list(fleet.columns), dtype=float)
     values = values.loc[:, values.nunique() > 1]
     within = np.diff(fleet.owner, prepend=-1) == 0
-    levels = {name: found for name in values if (found := _levels(values[name])) is not None}
+    levels = {name: found for name in values if (found := tight_levels(values[name])) is not None}
     levels = {name: found for name, found in levels.items() if _drives(values, name, found, within)}
     regimes = pd.DataFrame(levels)
     return [
@@ -26,7 +26,8 @@ def find_conditions(fleet: Histories) -> list[str]:
     ]
 
 
-def _levels(column: pd.Series) -> pd.Series | None:
+def tight_levels(column: pd.Series) -> pd.Series | None:
+    """Each row's level, if the column sits on a few tight ones."""
     distinct = np.unique(column.dropna())
     edges = distinct[1:][np.diff(distinct) > GAP * np.ptp(distinct)]
     levels = pd.Series(np.searchsorted(edges, column, side="right")).where(column.notna())

@@ -98,14 +98,14 @@ class VectorCell(nn.Module):
     def forward(self, x: Tensor) -> VectorProblem:
         mean = x.sum(2) / x.shape[2]
         centred = x + (-mean).unsqueeze(2)  # the softmax ignores what all tokens share
-        keys, weight = self.key(centred), self.weight
+        keys = self.key(centred)
         values = torch.bmm(self.value.weight, centred.flatten(2)).view_as(keys)
         scores = self.score(centred).squeeze(1)
         if self.contraction:
             key_scale = (_radius_squared(keys) * _radius_squared(values) / ATTENTION_BOUND**2 + 1).rsqrt()
-            weight = weight * (STATE_BOUND / _spectral_bound(weight))
+            weight = self.weight * (STATE_BOUND / _spectral_bound(self.weight))
         else:
-            key_scale = torch.ones_like(scores[:, :1])
+            key_scale, weight = torch.ones_like(scores[:, :1]), self.weight
         return VectorProblem(keys, key_scale, values, self.value(mean), scores, weight)
 
     def pool(self, z: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from deq_rul.uncertainty.calibration import Distribution
 from deq_rul.uncertainty.estimates import Columns
 
 ANSWER = ("unit", "cycle", "rul", "lower", "upper", "rul_at_least", "upper_at_least", "missing", "status")
-AT_HORIZON = 0.99  # an expected capped RUL this close to the horizon is reported as "at least" it
+AT_HORIZON = 0.975  # an expected capped RUL this close to the horizon is reported as "at least" it
 
 
 def rounded(times: np.ndarray, horizon: float) -> np.ndarray:

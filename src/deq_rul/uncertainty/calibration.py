@@ -21,8 +21,8 @@ from deq_rul.uncertainty.survival import kaplan_meier, mean_life
 
 SPACING = 0.25
 LOGITS = np.arange(-48, 49) * SPACING  # the table's probabilities, as log-odds
-PRIOR_UNITS = 50  # a cluster with this many units is half its own quantiles, half the fleet's
-CAP_RAMP = 0.1  # chance of outliving the horizon at which an interval has become one-sided
+LOWER_SHARE = 0.35  # of an interval's misses: failing before the lower bound is the costlier surprise
+CAP_RAMP = 0.2  # chance of outliving the horizon at which an interval has become one-sided
 CROSS_FOLDS = 5
 
 
@@ -97,9 +97,7 @@ class Calibration(Record):
                 known = rows & (failed | (remaining >= horizon))
                 table.append(_symmetric_quantiles(u[known]) if known.any() else pooled)
             else:
-                units = len(np.unique(unit[rows & exact]))
-                own = _quantiles(u[rows], exact[rows], units, pooled)
-                table.append(pooled + (own - pooled) * units / (units + PRIOR_UNITS))
+                table.append(_quantiles(u[rows], exact[rows], len(np.unique(unit[rows & exact])), pooled))
         return cls(
             horizon=horizon,
             step=step,
@@ -156,10 +154,10 @@ class Distribution:
         horizon, units = self.calibration.horizon, self.calibration.units
         if units < units_needed(level):
             return np.zeros(len(self.rows)), np.full(len(self.rows), horizon)
-        tail, shift = (1 - level) / 2, np.zeros(len(self.rows))
+        misses, below = 1 - level, np.full(len(self.rows), 0.5)
         if not self.calibration.symmetric:
-            tail = (1 - level * (units + 1) / units) / 2  # the conformal allowance, counted in units
+            misses = 1 - level * (units + 1) / units  # the conformal allowance, counted in units
             # An upper bound at the horizon cannot be missed, so its share of the misses moves below.
-            shift = np.minimum((1 - self._below(horizon)) / CAP_RAMP, 1)
-        lower, upper = self.quantile(tail * (1 + shift)), self.quantile(1 - tail * (1 - shift))
+            below = np.interp(1 - self._below(horizon), [0, CAP_RAMP], [LOWER_SHARE, 1])
+        lower, upper = self.quantile(misses * below), self.quantile(1 - misses * (1 - below))
         return lower.clip(0, horizon), upper.clip(0, horizon)

@@ -14,7 +14,7 @@ Columns = Mapping[str, Any]  # equal-length arrays by name: a dict or a DataFram
 CHUNK_ROWS = 50_000
 SAMPLE_ROWS = 65_536
 RECENT_ROWS = 30
-TOO_SPARSE = 0.8  # of the recent readings missing or not believed
+TOO_SPARSE = 0.8  # of the recent information missing or not believed
 
 
 def moments(read: Reader, rows: np.ndarray, sampler: Sampler, horizon: float) -> dict[str, np.ndarray]:
@@ -27,10 +27,10 @@ def moments(read: Reader, rows: np.ndarray, sampler: Sampler, horizon: float) ->
     return found
 
 
-def _recently_missing(z: np.ndarray, rows: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    gaps = np.append(0, np.cumsum(np.isnan(z).astype(np.float32) @ np.ones(z.shape[1], np.float32), dtype=float))
+def _recently_missing(z: np.ndarray, worth: np.ndarray, rows: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    gaps = np.append(0, np.cumsum(np.isnan(z).astype(np.float32) @ worth, dtype=float))
     recent = np.minimum(seen, RECENT_ROWS)
-    return (gaps[rows + 1] - gaps[rows + 1 - recent]) / (recent * z.shape[1])
+    return (gaps[rows + 1] - gaps[rows + 1 - recent]) / recent
 
 
 def estimate(histories: Histories, featuriser: Featuriser, sampler: Sampler, all_rows: bool) -> dict[str, np.ndarray]:
@@ -40,7 +40,7 @@ def estimate(histories: Histories, featuriser: Featuriser, sampler: Sampler, all
     scored = featuriser.preprocessor.score(histories, rows)
     z, status, seen = scored.z.take(featuriser.kept, 1), scored.status, rows - histories.starts[unit] + 1
     found = moments(featuriser.reader(histories, z, scored.regime), rows, sampler, featuriser.horizon)
-    missing = _recently_missing(z, rows, seen)
+    missing = _recently_missing(z, featuriser.health.worth, rows, seen)
     status[(missing > TOO_SPARSE) & (status == OK)] = "almost no recent readings are usable"
     status[seen < featuriser.settings.rows_to_answer] = "fewer rows than the model's window"
     status[~found["converged"] & (status == OK)] = "the solver did not converge"

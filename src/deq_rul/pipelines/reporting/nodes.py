@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
+from pandas import DataFrame, Index
 
 from deq_rul.config import Settings
 from deq_rul.evaluation import assessment, figures, metrics, policy, report, tables
@@ -15,10 +15,10 @@ from deq_rul.fleet.histories import Histories
 from deq_rul.predictor import Predictor
 from deq_rul.uncertainty.answers import ANSWER
 
-Frame = pd.DataFrame
 
-
-def score(held_out: Frame, test: Frame, model: Predictor, settings: Settings) -> tuple[Frame, Frame, Frame]:
+def score(
+    held_out: DataFrame, test: DataFrame, model: Predictor, settings: Settings
+) -> tuple[DataFrame, DataFrame, DataFrame]:
     """The out-of-fold rows, the rows to report on (the test set's, if there is one), and a row a unit."""
     calibration = model.manifest.calibration
     checked = assessment.score_held_out(held_out, calibration, settings)
@@ -27,16 +27,16 @@ def score(held_out: Frame, test: Frame, model: Predictor, settings: Settings) ->
     return checked, scored, last.assign(rul=last["rul"].where(last["status"] == OK))
 
 
-def back_test(checked: Frame, model: Predictor, settings: Settings) -> Frame:
+def back_test(checked: DataFrame, model: Predictor, settings: Settings) -> DataFrame:
     lead_time = assessment.lead_time(settings, model.horizon)
     return policy.back_test(checked, model.manifest.calibration.step, lead_time, settings.maintenance.failure_cost)
 
 
 def measure(
-    scored: Frame,
-    checked: Frame,
-    replay: Frame,
-    curves: Frame,
+    scored: DataFrame,
+    checked: DataFrame,
+    replay: DataFrame,
+    curves: DataFrame,
     train: Histories,
     model: Predictor,
     settings: Settings,
@@ -58,8 +58,8 @@ def measure(
 
 
 def tabulate(
-    scored: Frame, found: dict[str, Any], train: Histories, test: Histories, model: Predictor
-) -> dict[str, Frame]:
+    scored: DataFrame, found: dict[str, Any], train: Histories, test: Histories, model: Predictor
+) -> dict[str, DataFrame]:
     known, horizon = scored.dropna(subset="truth"), model.horizon
     last = known[known["last"]]
     return {
@@ -74,10 +74,10 @@ def tabulate(
 
 
 def draw(
-    scored: Frame,
-    reliability: Frame,
-    curves: Frame,
-    ranking: Frame,
+    scored: DataFrame,
+    reliability: DataFrame,
+    curves: DataFrame,
+    ranking: DataFrame,
     train: Histories,
     model: Predictor,
     settings: Settings,
@@ -93,15 +93,15 @@ def draw(
     }
 
 
-def explain(scored: Frame, train: Histories, test: Histories, model: Predictor) -> Frame:
+def explain(scored: DataFrame, train: Histories, test: Histories, model: Predictor) -> DataFrame:
     """The driving sensors of the units that the report shows, least RUL first."""
     shown = scored.groupby("unit", sort=False)["rul"].last().nsmallest(report.MAX_UNITS).index
     units = test if len(test.units) else train
-    effects = model.explain(units.keep_units(np.asarray(pd.Index(units.units).isin(shown))))
+    effects = model.explain(units.keep_units(np.asarray(Index(units.units).isin(shown))))
     return effects.loc[shown].rename_axis("unit").reset_index()
 
 
-def compare(*inputs: Any) -> tuple[Frame, str]:
+def compare(*inputs: Any) -> tuple[DataFrame, str]:
     """The summary table and the report, from the fields of `FleetResults`, fleet after fleet."""
     size = len(report.FleetResults.__dataclass_fields__)
     fleets = [report.FleetResults(*inputs[first : first + size]) for first in range(0, len(inputs), size)]
@@ -109,5 +109,5 @@ def compare(*inputs: Any) -> tuple[Frame, str]:
     for fleet in fleets:
         quoted = published(fleet.origin).set_index("method").reindex([PAPER]).iloc[0]
         rows.append(fleet.metrics | {"paper_rmse": quoted["rmse"], "paper_score": quoted["score"]})
-    summary = pd.DataFrame(rows)
+    summary = DataFrame(rows)
     return summary, report.fleets_page(summary, fleets)
