@@ -45,7 +45,7 @@ def test_appended_rows_move_no_earlier_prediction(predictor, worn):
     whole = predictor.predict(worn, all_rows=True)
     for rows in (1, 2, 10, 51, 100):
         assert_frame_equal(predictor.predict(worn.head(rows), all_rows=True), whole.head(rows), check_exact=True)
-        assert predictor.predict(worn.head(rows))["rul"].item() == whole["rul"][rows - 1]
+        np.testing.assert_equal(predictor.predict(worn.head(rows))["rul"].item(), whole["rul"][rows - 1])
 
 
 def test_the_final_row_counts(predictor, worn):
@@ -58,7 +58,7 @@ def test_the_final_row_counts(predictor, worn):
 def test_a_few_rows_give_a_wide_interval(predictor, rows):
     fleet = simulate(200, seed=4)
     fleet["rul"] = fleet.groupby("unit")["cycle"].transform("max") - fleet["cycle"]
-    fleet = fleet[fleet["rul"] >= 60]
+    fleet = fleet[fleet["rul"] >= 40]
     whole, brief = predictor.evaluate(fleet), predictor.evaluate(fleet.groupby("unit").tail(rows))
     assert brief["interval_width"] > 1.2 * whole["interval_width"] and brief["coverage"] > 0.9
 

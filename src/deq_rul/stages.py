@@ -1,7 +1,9 @@
 """The stages of fitting. Kedro's nodes, `deq_rul.fit` and the studies all run these functions."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from torch import Tensor
 
@@ -9,6 +11,7 @@ from deq_rul.config import Compute, Settings
 from deq_rul.features.featuriser import Featuriser
 from deq_rul.features.preprocessing import TABLE_ROWS, Preprocessor, thinned
 from deq_rul.features.selection import rank_columns
+from deq_rul.fleet.corruptions import late_stretch
 from deq_rul.fleet.histories import Histories
 from deq_rul.fleet.origin import Origin
 from deq_rul.model.devices import choose_device
@@ -20,6 +23,8 @@ from deq_rul.uncertainty.sampling import Sampler
 
 Weights = dict[str, Tensor]
 HELD_OUT_ROWS = 500_000  # calibration gains nothing from more
+LATE_COPIES = 3
+LATE_SPAN = 0.5  # of the horizon
 
 
 def _fitting_units(train: Histories, settings: Settings) -> Histories:
@@ -43,31 +48,39 @@ def select_features(
     return Featuriser.fit(fitting, preprocessor, ranking, settings), ranking
 
 
-def _estimates(
-    histories: Histories, featuriser: Featuriser, weights: Weights, settings: Settings, all_rows: bool
-) -> pd.DataFrame:
-    sampler = Sampler(weights, settings, featuriser.shape, choose_device(settings.compute))
-    parts = [pd.DataFrame(estimate(part, featuriser, sampler, all_rows)) for part in histories.chunks(CHUNK_ROWS)]
-    return pd.concat(parts, ignore_index=True)
+def _estimates(histories: Histories, featuriser: Featuriser, sampler: Sampler) -> pd.DataFrame:
+    parts = (estimate(part, featuriser, sampler, all_rows=True) for part in histories.chunks(CHUNK_ROWS))
+    return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
 
 
-def infer_held_out(
-    train: Histories, featuriser: Featuriser, weights: Weights, settings: Settings, all_rows: bool = True
-) -> pd.DataFrame:
-    """Estimates for the training units, each from the member that never saw it."""
-    folds, parts = assign_folds(train, settings), []
+def out_of_fold(
+    train: Histories, featuriser: Featuriser, weights: Weights, settings: Settings
+) -> Iterator[tuple[Histories, Sampler]]:
+    """Each member, alone, beside the units that it never saw."""
+    folds, device = assign_folds(train, settings), choose_device(settings.compute)
     for member in range(settings.training.members):
-        unseen = train.keep_units(folds == member)
-        unseen = thinned(unseen, HELD_OUT_ROWS // settings.training.members, settings.seed) if all_rows else unseen
         own = {name: value[member : member + 1] for name, value in weights.items()}
-        parts.append(_estimates(unseen, featuriser, own, settings, all_rows).assign(fold=member))
+        yield train.keep_units(folds == member), Sampler(own, settings, featuriser.shape, device)
+
+
+def infer_held_out(train: Histories, featuriser: Featuriser, weights: Weights, settings: Settings) -> pd.DataFrame:
+    """Out-of-fold estimates at the training units' rows, and on copies that are `cut` to start late."""
+    rng, parts = np.random.default_rng(settings.seed), []
+    for fold, (unseen, sampler) in enumerate(out_of_fold(train, featuriser, weights, settings)):
+        unseen = thinned(unseen, HELD_OUT_ROWS // settings.training.members, settings.seed)
+        cuts = LATE_COPIES if settings.inputs.kind == "tokens" else 0
+        copies = [late_stretch(unseen, LATE_SPAN * featuriser.horizon, rng) for _ in range(cuts)]
+        for histories in (unseen, *copies):
+            rows = _estimates(histories, featuriser, sampler)
+            parts.append(rows.assign(fold=fold, cut=histories is not unseen))
     rows = pd.concat(parts, ignore_index=True)
     return rows[rows["last"] | (rows["history_rows"] >= settings.inputs.rows_to_train)].reset_index(drop=True)
 
 
 def infer_test(test: Histories, featuriser: Featuriser, weights: Weights, settings: Settings) -> pd.DataFrame:
     """The whole ensemble's estimates at every row of the test units, if there are any."""
-    return _estimates(test, featuriser, weights, settings, all_rows=True) if len(test.units) else pd.DataFrame()
+    sampler = Sampler(weights, settings, featuriser.shape, choose_device(settings.compute))
+    return _estimates(test, featuriser, sampler) if len(test.units) else pd.DataFrame()
 
 
 def calibrate(

@@ -18,7 +18,15 @@ def rows(units, seed, censored=0.0):
     noise = 0.8 * rng.gumbel(size=units)[unit] + 0.6 * rng.normal(size=len(unit))
     truth = location + noise * np.where(location > 60, 6, 2)
     stop = np.where(rng.random(len(unit)) < censored, rng.uniform(0, 130, len(unit)), np.inf)
-    columns = {"unit": unit, "location": location, "scale": 2.0, "age": 100.0, "truth": np.minimum(truth, 100)}
+    columns = {
+        "unit": unit,
+        "location": location,
+        "scale": 2.0,
+        "age": 100.0,
+        "cut": False,
+        "lateness": 0.0,
+        "truth": np.minimum(truth, 100),
+    }
     last = np.arange(len(unit)) % 30 == 29
     return pd.DataFrame(columns | {"remaining": np.minimum(truth, stop), "failed": truth < stop, "last": last})
 
@@ -47,6 +55,15 @@ def test_clusters_give_each_region_its_own_width():
     near, far = fresh["location"] < 45, fresh["location"].between(70, 80)
     assert (upper - lower)[far].mean() > 2 * (upper - lower)[near].mean()
     assert covered(calibration, fresh, 0.9)[near].mean() > 0.87
+
+
+def test_histories_that_start_late_get_their_own_quantiles():
+    def late(table):
+        return table.assign(scale=table["scale"] / 1.5, lateness=1.0, cut=True)
+
+    calibration, fresh = fitted(pd.concat([rows(300, 0), late(rows(300, 1))], ignore_index=True)), rows(1000, 2)
+    assert calibration.units == 300
+    assert covered(calibration, late(fresh), 0.9).mean() == pytest.approx(0.9, abs=0.025)
 
 
 def test_the_symmetric_factor_solves_equation_19():

@@ -93,7 +93,9 @@ class ResampledLives:
         lives, columns = len(lengths), z.shape[1]
         scattered = np.repeat(0.6 * rng.random(lives) ** 3, lengths)[:, None]
         z[rng.random(z.shape, np.float32) < scattered] = np.nan
-        dying = rng.random((lives, columns)) < rng.choice([0.7 / columns, 0.3], (lives, 1), p=[0.8, 0.2])
+        reliance = self.featuriser.health.worth**2  # the sensors that matter most get the most practice
+        chance = np.where(rng.random((lives, 1)) < 0.2, 0.3, 0.3 / columns + 0.5 * reliance / reliance.sum())
+        dying = rng.random((lives, columns)) < chance
         for life, column in np.argwhere(dying):
             z[starts[life] + int(max(rng.uniform(-1, 1), 0) * lengths[life]) : starts[life + 1], column] = np.nan
         return self.featuriser.indices(z, regime, starts)

@@ -8,17 +8,24 @@ from deq_rul.features.kernels import kernel
 from deq_rul.storage import Integers, Record, Singles
 
 NEVER = np.iinfo(np.int32).max
+LONG_RUN = 10**8
+IMPOSSIBLE_MOVE = 10
 
 
 @kernel
-def run_lengths(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """For each reading, how many in a row up to it were identical."""
+def run_lengths(values: np.ndarray, z: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """For each reading, how many in a row up to it were identical.
+
+    A reading that stays put while the regime moves its z-score far is stuck at once, and counts as a long run.
+    """
     runs = np.ones(values.shape, np.int32)
     for unit in range(len(starts) - 1):
         for row in range(starts[unit] + 1, starts[unit + 1]):
             now, before, earlier, out = values[row], values[row - 1], runs[row - 1], runs[row]
+            score, previous = z[row], z[row - 1]
             for c in range(len(now)):
-                out[c] = earlier[c] + 1 if now[c] == before[c] else 1
+                run = LONG_RUN if abs(score[c] - previous[c]) > IMPOSSIBLE_MOVE else earlier[c] + 1
+                out[c] = run if now[c] == before[c] else 1
     return runs
 
 
@@ -73,7 +80,7 @@ class Screen(Record):
         stride = slice(None, None, 1 + len(z) // 20_000)
         jump = np.maximum(1.5 * np.quantile(np.nan_to_num(np.abs(z[stride] - median[stride])), 0.995, axis=0), 1)
         margin = np.maximum((high - low) / 2, 3)
-        longest = np.median(np.maximum.reduceat(run_lengths(values, starts), starts[:-1]), axis=0)
+        longest = np.median(np.maximum.reduceat(run_lengths(values, z, starts), starts[:-1]), axis=0)
         steady = longest > np.median(np.diff(starts)) / 4  # long runs are this column's nature
         return cls(
             limits=np.stack([low - margin, high + margin, np.where(steady, high - low + margin, jump)]),
@@ -85,7 +92,7 @@ class Screen(Record):
         self, values: np.ndarray, z: np.ndarray, starts: np.ndarray, rows: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """z with doubtful readings as NaN, and which columns are off the scale at `rows`."""
-        runs, median = run_lengths(values, starts), trailing_median(z, starts)
+        runs, median = run_lengths(values, z, starts), trailing_median(z, starts)
         level, raw, run = median[rows], values[rows], runs[rows]
         # A sensor frozen at a real reading looks off the scale in every other regime. It is just stuck.
         frozen = (run >= self.stuck) | ((run > 1) & (raw >= self.raw_range[0]) & (raw <= self.raw_range[1]))

@@ -10,6 +10,12 @@ from deq_rul.fleet.histories import Histories
 RECENT_SHARE = 0.24  # of the horizon: 30 rows for C-MAPSS
 
 
+def late_stretch(histories: Histories, span: float, rng: np.random.Generator) -> Histories:
+    """From each unit, the rows within `span` of a random one of its rows."""
+    since = histories.age - histories.age[rng.integers(histories.starts[:-1], histories.starts[1:])][histories.owner]
+    return histories.keep_rows((since >= 0) & (since < span))
+
+
 def corruptions(
     clean: Histories, conditions: int, deviation: np.ndarray, recent_rows: int, seed: int
 ) -> Iterator[tuple[str, str, Histories]]:

@@ -8,6 +8,7 @@ from deq_rul.evaluation import metrics
 from deq_rul.fleet.corruptions import RECENT_SHARE, corruptions
 from deq_rul.fleet.histories import Histories
 from deq_rul.predictor import Predictor
+from deq_rul.uncertainty.estimates import estimate
 
 
 def _cut_at_random(histories: Histories, seed: int) -> Histories:
@@ -28,7 +29,8 @@ def measure_robustness(predictor: Predictor, train: Histories, test: Histories) 
         if len(test.units):
             rows = predictor.score(histories, all_rows=False)
         else:
-            estimates = stages.infer_held_out(histories, featuriser, predictor.weights, settings, all_rows=False)
+            members = stages.out_of_fold(histories, featuriser, predictor.weights, settings)
+            estimates = pd.concat(pd.DataFrame(estimate(units, featuriser, own, False)) for units, own in members)
             rows = metrics.score_rows(estimates, manifest.calibration, level)
         rows = rows.dropna(subset="truth")
         table.append({"corruption": corruption, "sensor": sensor, "units": len(rows), **metrics.accuracy(rows, level)})

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from deq_rul.config import Settings
+from deq_rul.config import Settings, Uncertainty
 from deq_rul.errors import InputError
 from deq_rul.storage import Doubles, Record
 from deq_rul.uncertainty.estimates import Columns
@@ -60,6 +60,24 @@ def units_needed(level: float) -> int:
     return math.ceil(level / (1 - level) - 1e-9)
 
 
+def _tables(rows: pd.DataFrame, mixture: Mixture, horizon: float, plan: Uncertainty) -> np.ndarray:
+    """Each cluster's quantiles, (clusters, LOGITS)."""
+    unit, cluster = pd.factorize(rows["unit"])[0], mixture.memberships(_points(rows, horizon)).argmax(1)
+    remaining, failed = rows["remaining"].to_numpy(), rows["failed"].to_numpy()
+    u = ((np.minimum(remaining, horizon) - rows["location"]) / rows["scale"]).to_numpy()
+    exact, known = failed & (remaining < horizon), failed | (remaining >= horizon)
+    width = max(float(np.abs(u[exact]).mean()) / math.log(4), 1e-3) if exact.any() else 1.0  # of a logistic
+    pooled, tables = _quantiles(u, exact, len(np.unique(unit[exact])), width * LOGITS), []
+    for own in cluster == np.arange(mixture.pools.shape[1])[:, None]:
+        if len(np.unique(unit[own & known])) < plan.min_units / 2:
+            tables.append(pooled)
+        elif plan.symmetric:
+            tables.append(_symmetric_quantiles(u[own & known]))
+        else:
+            tables.append(_quantiles(u[own], exact[own], len(np.unique(unit[own & exact])), pooled))
+    return np.maximum.accumulate(tables, axis=1) + 1e-9 * LOGITS
+
+
 class Calibration(Record):
     horizon: float
     step: float
@@ -67,49 +85,32 @@ class Calibration(Record):
     mean_life: float
     symmetric: bool
     mixture: Mixture
-    quantiles: Doubles  # (clusters, LOGITS)
+    quantiles: Doubles  # (2, clusters, LOGITS): for histories that start new, and for those that start late
 
     @classmethod
     def fit(
-        cls,
-        held_out: pd.DataFrame,
-        horizon: float,
-        step: float,
-        settings: Settings,
-        mixture: Mixture | None = None,
+        cls, held_out: pd.DataFrame, horizon: float, step: float, settings: Settings, mixture: Mixture | None = None
     ) -> Self:
-        plan, unit, points = (
-            settings.uncertainty,
-            pd.factorize(held_out["unit"])[0],
-            _points(held_out, horizon),
-        )
-        mixture = mixture or Mixture.fit(points, unit, plan.clusters, plan.min_units, settings.seed)
-        cluster = mixture.memberships(points).argmax(1)
-        remaining, failed = held_out["remaining"].to_numpy(), held_out["failed"].to_numpy()
-        u = ((np.minimum(remaining, horizon) - held_out["location"]) / held_out["scale"]).to_numpy()
-        exact, ends = failed & (remaining < horizon), held_out[held_out["last"]]
-        lives, failures = (ends["age"] + ends["remaining"]).to_numpy(), ends["failed"].to_numpy()
-
-        width = max(float(np.abs(u[exact]).mean()) / math.log(4), 1e-3) if exact.any() else 1.0
-        pooled, table = _quantiles(u, exact, int(failures.sum()), width * LOGITS), []
-        for rows in cluster == np.arange(mixture.pools.shape[1])[:, None]:
-            if plan.symmetric:
-                known = rows & (failed | (remaining >= horizon))
-                table.append(_symmetric_quantiles(u[known]) if known.any() else pooled)
-            else:
-                table.append(_quantiles(u[rows], exact[rows], len(np.unique(unit[rows & exact])), pooled))
+        """Rows marked `cut` come from copies of the units with their early life removed."""
+        plan, real = settings.uncertainty, held_out[~held_out["cut"]]
+        unit, ends = pd.factorize(real["unit"])[0], real[real["last"]]
+        mixture = mixture or Mixture.fit(_points(real, horizon), unit, plan.clusters, plan.min_units, settings.seed)
+        late = held_out["lateness"] > 0.5
+        kinds = [held_out[~late & ~held_out["cut"]], held_out[late]]
+        kinds = [rows if rows["unit"].nunique() >= len(ends) / 2 else real for rows in kinds]
         return cls(
             horizon=horizon,
             step=step,
-            units=failures.sum(),
-            mean_life=mean_life(lives, failures),
+            units=ends["failed"].sum(),
+            mean_life=mean_life((ends["age"] + ends["remaining"]).to_numpy(), ends["failed"].to_numpy()),
             symmetric=plan.symmetric,
             mixture=mixture,
-            quantiles=np.maximum.accumulate(table, axis=1) + 1e-9 * LOGITS,
+            quantiles=np.stack([_tables(rows, mixture, horizon, plan) for rows in kinds]),
         )
 
     def crossed(self, held_out: pd.DataFrame, settings: Settings) -> Iterator[tuple[pd.DataFrame, Self]]:
         """The out-of-fold rows in groups of units, each with quantiles taken from the other groups."""
+        held_out = held_out[~held_out["cut"]]
         group = pd.factorize(held_out["unit"])[0] % CROSS_FOLDS
         for index in np.unique(group):
             others = held_out[group != index] if group.any() else held_out
@@ -120,15 +121,17 @@ class Calibration(Record):
         shares = self.mixture.memberships(_points(estimates, self.horizon))
         if self.symmetric:
             shares = np.eye(shares.shape[1])[shares.argmax(1)]
-        return Distribution(self, np.asarray(estimates["location"]), np.asarray(estimates["scale"]), shares)
+        late = np.asarray(estimates["lateness"])[:, None]
+        table = np.hstack([shares * (1 - late), shares * late]) @ self.quantiles.reshape(-1, len(LOGITS))
+        return Distribution(self, np.asarray(estimates["location"]), np.asarray(estimates["scale"]), table)
 
 
 class Distribution:
     """Calibrated distributions of RUL, one for each row."""
 
-    def __init__(self, calibration: Calibration, location: np.ndarray, scale: np.ndarray, shares: np.ndarray) -> None:
+    def __init__(self, calibration: Calibration, location: np.ndarray, scale: np.ndarray, table: np.ndarray) -> None:
         self.calibration, self.location, self.scale = calibration, location, scale
-        self.table, self.rows = shares @ calibration.quantiles, np.arange(len(location))
+        self.table, self.rows = table, np.arange(len(location))
 
     def quantile(self, probability: np.ndarray | float) -> np.ndarray:
         """Uncapped: a value beyond the horizon means only that it is beyond the horizon."""

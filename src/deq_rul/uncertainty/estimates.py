@@ -44,11 +44,13 @@ def estimate(histories: Histories, featuriser: Featuriser, sampler: Sampler, all
     status[(missing > TOO_SPARSE) & (status == OK)] = "almost no recent readings are usable"
     status[seen < featuriser.settings.rows_to_answer] = "fewer rows than the model's window"
     status[~found["converged"] & (status == OK)] = "the solver did not converge"
+    missed = histories.age[histories.starts[:-1]] - featuriser.preprocessor.step  # of the unit's early life
     return {
         "unit": histories.units[unit],
         "cycle": histories.time[rows],
         "age": histories.age[rows],
         "history_rows": seen,
+        "lateness": np.clip(missed / (featuriser.settings.baseline * featuriser.horizon), 0, 1)[unit],
         "last": rows == histories.last_rows[unit],
         "regime": scored.regime[rows],
         "missing": missing,
