@@ -32,7 +32,8 @@ def test_the_command_kedro_and_python_give_the_same_model(shell, project):
     shell("kedro", "run", "--pipelines", "full,prediction,robustness", cwd=project)
     assert (project / "data/06_models/pumps/model.json").read_text() == by_command
     assert len(pd.read_csv(project / "data/07_model_output/pumps/in_service.csv")) == 25
-    assert len(pd.read_csv(project / "data/08_reporting/pumps/robustness.csv")) == 5 + 2 * 8
+    robustness = pd.read_csv(project / "data/08_reporting/pumps/robustness.csv")
+    assert robustness["corruption"].nunique() == 7 and (robustness["units"] == 25).all()
 
     deq_rul.fit(history, name="pumps", unit="pump", settings={"training.steps": 60}).save(project / "by_python")
     assert (project / "by_python/model.json").read_text() == by_command
@@ -42,7 +43,7 @@ def test_predict_and_evaluate_match_python(shell, predictor, model_folder, in_se
     in_service = in_service.replace({"unit": {"sim-1": "007", "sim-2": "7", "sim-3": "NA"}})
     in_service.to_csv(tmp_path / "units.csv", index=False)
     printed = shell("deq-rul", "predict", model_folder, tmp_path / "units.csv", "--all-rows", "--level", 0.8).stdout
-    found = pd.read_csv(io.StringIO(printed), converters={"unit": str})
+    found = pd.read_csv(io.StringIO(printed), keep_default_na=False, na_values=[""])
     assert_frame_equal(found, predictor.predict(in_service, all_rows=True, level=0.8))
     assert json.loads(shell("deq-rul", "evaluate", model_folder, tmp_path / "units.csv").stdout) == predictor.evaluate(
         in_service
@@ -89,7 +90,7 @@ def test_the_registered_model_predicts(demo_project, predictor, in_service, monk
 
 def test_the_server_over_http(model_folder, predictor, in_service):
     units = in_service.drop(columns=["rul", "flow"]).head(1500)
-    units.loc[units["unit"] == "sim-2", "temperature"] = 80.0
+    units.loc[units["unit"] == "sim-2", "temperature"] -= 460
     units.loc[5, "speed"] = None
 
     def body(frame, **extra):

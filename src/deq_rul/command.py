@@ -34,9 +34,8 @@ class Commands(click.Group):
 @click.group(cls=Commands)
 def main() -> None:
     """Remaining useful life (RUL) of machines, with calibrated intervals."""
-    log = logging.getLogger("deq_rul")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.setLevel(logging.INFO)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("deq_rul").setLevel(logging.INFO)
 
 
 def _open(model: Path, files: tuple[Path, ...], run_to_failure: bool = False) -> tuple["Predictor", "Histories"]:
@@ -57,6 +56,8 @@ def _print_csv(table: Any) -> None:
 
 
 def _run_full(fleet: str, parameters: dict[str, Any], env: str | None = None) -> None:
+    logging.captureWarnings(True)  # Kedro's and MLflow's, which are about each other
+    logging.getLogger("py.warnings").setLevel(logging.ERROR)
     from deq_rul.project import run_full
 
     found = run_full(fleet, parameters, env)

@@ -60,7 +60,7 @@ class Resampling(Record):
     stretch: NonNegativeFloat = 0.1
     mix: NonNegativeFloat = 0.3
     noise: NonNegativeFloat = 1.1
-    offset: NonNegativeFloat = 0.06
+    offset: NonNegativeFloat = 0.03
     late: Share = 0.35
     faulty: Share = 0.15
 

@@ -23,6 +23,7 @@ from deq_rul.spreadsheet import write_csv
 from deq_rul.storage import replacing
 
 PREVIEW_ROWS = 20
+TEXT_COLUMNS = ("unit", "fleet", "column", "variant")
 
 
 class File(AbstractDataset[Any, Any]):
@@ -85,7 +86,7 @@ class Csv(File):
         write_csv(data, path)
 
     def load(self) -> Any:
-        return pd.read_csv(self.path, converters={"unit": str, "fleet": str})
+        return pd.read_csv(self.path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=[""])
 
     def preview(self, nrows: int = PREVIEW_ROWS) -> TablePreview:
         return CSVDataset(filepath=str(self.path), load_args={"na_filter": False}).preview(nrows)

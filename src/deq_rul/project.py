@@ -14,8 +14,10 @@ from deq_rul.configuration import CONF_SOURCE
 def run_full(fleet: str, parameters: dict[str, Any], env: str | None = None) -> dict[str, Any]:
     """Run `full` for one fleet, with outputs under the working folder, and return its metrics."""
     configure_project("deq_rul")
-    for chatty in ("kedro", "kedro_mlflow", "mlflow", "alembic"):
-        logging.getLogger(chatty).setLevel(logging.CRITICAL)
+    ours = logging.StreamHandler()
+    ours.addFilter(logging.Filter("deq_rul"))
+    logging.basicConfig(handlers=[ours], format="%(message)s", force=True)  # in place of Kedro's
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
     checkout = Path(__file__).parents[2]
     conf = str(checkout / CONF_SOURCE)  # unchanged if it is already absolute, as in a wheel
     runtime = {**parameters, "fleets": [fleet]}

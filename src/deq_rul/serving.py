@@ -14,6 +14,7 @@ import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType
 
 from deq_rul.errors import InputError
 from deq_rul.predictor import Predictor
@@ -45,14 +46,13 @@ def _load_pyfunc(path: str) -> _Pyfunc:
 
 def _signature(predictor: Predictor) -> ModelSignature:
     layout, level = predictor.manifest.origin.layout, predictor.manifest.settings.uncertainty.level
-    time = "string" if layout.calendar else "double"
-    inputs = [ColSpec("string", layout.unit or "unit", required=layout.unit is not None)]
-    inputs += [ColSpec(time, layout.time)] if layout.time else []
-    inputs += [ColSpec("string" if name in layout.levels else "double", name) for name in layout.conditions]
-    inputs += [ColSpec("double", name, required=False) for name in layout.sensors]
+    required = [name for name in (layout.unit, layout.time, *layout.conditions) if name]
+    optional = [*layout.sensors, *([] if layout.unit else ["unit"])]
+    # Cells are checked by our own reader. MLflow's types would refuse whole numbers, or numbered units.
+    inputs = [ColSpec(AnyType(), name, required=name in required) for name in (*required, *optional)]
     outputs = [
         ColSpec("string", "unit"),
-        ColSpec(time, "cycle"),
+        ColSpec("string" if layout.calendar else "double", "cycle"),
         ColSpec("double", "rul", required=False),
         *(ColSpec("double", name) for name in ("lower", "upper")),
         *(ColSpec("boolean", name) for name in ("rul_at_least", "upper_at_least")),

@@ -3,6 +3,7 @@
 import json
 import math
 import time
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,7 @@ def log_fleet(
         _log_values(run, Settings.model_validate(settings).model_dump(), metrics, curves)
         log_files(run, files)
         if model is not None:
+            warnings.filterwarnings("ignore", ".*An input example was not provided")  # it would copy users' data
             mlflow.pyfunc.log_model(name="model", registered_model_name=fleet, **model_arguments(model))
         for row in [] if studies_table is None else studies_table.to_dict("records"):
             tags = {"fleet": fleet, "study": row["study"]}

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from deq_rul.features.preprocessing import AGE, Preprocessor
+from deq_rul.features.preprocessing import Preprocessor
 from deq_rul.fleet.histories import Histories
 from deq_rul.fleet.origin import Origin
 
@@ -89,8 +89,8 @@ def smoothing(train: Histories, preprocessor: Preprocessor, ranking: pd.DataFram
     figure, axes = _figure(origin, _plain(f"smoothing, unit {unit.units[0]}"), 1, 2, height=4)
     z = preprocessor.score(unit, unit.last_rows).z
     smoothed = preprocessor.smoothed(z, unit)
-    for axis, name in zip(axes, ranking[ranking["column"] != AGE].nlargest(2, "importance")["column"], strict=False):
-        column = unit.columns.index(name)
+    for axis, column in zip(axes, np.argsort(-ranking["importance"].to_numpy()[1:]), strict=False):
+        name = unit.columns[column]
         axis.plot(unit.age, z[:, column], ".", color=GREY, ms=3, label="reading")
         axis.plot(unit.age, smoothed[:, column], color=BLUE, lw=2, label="smoothed")
         axis.set_title(_plain(origin.sensor_names.get(name, name)), fontsize=10)

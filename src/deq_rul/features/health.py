@@ -54,6 +54,17 @@ def _estimate(
     return out
 
 
+def _directions(x: np.ndarray, slow: np.ndarray) -> np.ndarray:
+    """(columns, indices): the principal axes of what persists from row to row, in units of each sensor's noise."""
+    noise = np.sqrt((x - slow).var(0) + 10 * NOISE_FLOOR)
+    x, slow = x / noise, slow / noise
+    power, axes = np.linalg.eigh((x.T @ slow + slow.T @ x) / (2 * len(x)))
+    strong = power > MIN_SIGNAL_TO_NOISE * np.maximum(((x - slow) @ axes).var(0), NOISE_FLOOR)
+    strong[-1] = True
+    axes = axes[:, strong][:, ::-1][:, :MAX_INDICES]
+    return axes * np.sign(axes.sum(0) + 1e-12) / noise[:, None]
+
+
 class Health(Record):
     loadings: Singles  # (regimes, indices, columns)
     weights: Singles  # (regimes, indices, columns), with weights @ loadings.T close to I
@@ -69,12 +80,7 @@ class Health(Record):
         from scipy.linalg import pinvh
 
         x = cls.identity(regimes, z.shape[1]).estimate(z, regime, starts)[:, :-1]
-        slow = around(x, starts)
-        power, directions = np.linalg.eigh((x.T @ slow + slow.T @ x) / (2 * len(x)))
-        strong = power > MIN_SIGNAL_TO_NOISE * np.maximum(((x - slow) @ directions).var(0), NOISE_FLOOR)
-        strong[-1] = True
-        basis = directions[:, strong][:, ::-1][:, :MAX_INDICES]
-        index = x @ (basis * np.sign(basis.sum(0) + 1e-12))
+        index = x @ _directions(x, around(x, starts))
         loadings = np.zeros((regimes, index.shape[1], x.shape[1]))
         weights = np.zeros_like(loadings)
         for _ in range(2):
@@ -87,7 +93,8 @@ class Health(Record):
                 prior = np.diag(SHRINKAGE / (slow.var(0) + 1e-9))
                 weights[k] = pinvh(loadings[k] / noise @ loadings[k].T + prior) @ (loadings[k] / noise)
                 index[rows] = readings @ weights[k].T
-        size = max(index.std(0).max(), 1e-6) / INDEX_SPREAD
+        spread = np.maximum(index.std(0), 1e-6)[:, None]
+        size = np.sqrt(spread * spread.max()) / INDEX_SPREAD  # weak indices stay smaller, but not tiny
         return cls(loadings=loadings * size, weights=weights / size)
 
     @cached_property

@@ -38,8 +38,10 @@ class Table:
         if len(set(header)) < len(header):
             repeated = sorted({name for name in header if header.count(name) > 1})
             raise InputError(f"Several columns are called {listed(repeated)}. Give each a name of its own.")
-        # frame[name] builds a Series, which would be most of the cost of a small request.
-        self.columns: dict[str, Any] = dict(zip(header, frame._iter_column_arrays(), strict=True))
+        self.columns: dict[str, Any] = {
+            str(name): column.values if isinstance(column.dtype, np.dtype) else column.array
+            for name, column in frame.items()
+        }
         for level in frame.index.names:
             if level not in (None, _ORIGIN):
                 self.columns.setdefault(str(level), frame.index.get_level_values(level).values)

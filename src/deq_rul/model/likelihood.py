@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-LIKELIHOOD_WEIGHT = 0.01
+LIKELIHOOD_WEIGHT = 0.03
 
 
 def location_and_log_scale(outputs: Tensor) -> tuple[Tensor, Tensor]:
-    """From (member, 2, ...). The offsets start an untrained network at a plausible answer."""
+    """From (member, 2, ...). The softplus gives finer steps near failure, and zeros are a plausible answer."""
     location, log_scale = outputs.unbind(1)
-    return location + 0.7, (log_scale - 2.5).clamp(-7, 2)
+    return 0.6 * softplus(2 * location + 0.5) - 0.05, (log_scale - 2.5).clamp(-7, 2)
 
 
 def capped_mean(location: Tensor, scale: Tensor) -> Tensor:
