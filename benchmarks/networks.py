@@ -33,7 +33,7 @@ class Case:
         prepared = stages.preprocess(self.train, origin, self.settings)
         self.featuriser, _ = stages.select_features(self.train, *prepared, self.settings)
         brief = self.settings.changed({"training": {"epochs": None, "halve_every": None, "steps": warm_up}})
-        self.weights, _ = train_ensemble(self.train, self.featuriser, brief)
+        self.weights = train_ensemble(self.train, self.featuriser, brief).ensemble.weights
         self.network = Network.holding(self.weights, self.settings, self.featuriser.shape).to(device)
         members = list(range(self.network.members))
         sources = sources_for(self.train, self.featuriser, self.settings, members)

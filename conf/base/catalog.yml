@@ -38,9 +38,9 @@
   filepath: data/04_feature/{fleet}/importances.csv
   metadata: {kedro-viz: {layer: feature}}
 
-"{fleet}.weights":
-  type: deq_rul.datasets.Weights
-  filepath: data/05_training/{fleet}/weights.safetensors
+"{fleet}.ensemble":
+  type: deq_rul.datasets.EnsembleFile
+  filepath: data/05_training/{fleet}/ensemble.safetensors
   metadata: {kedro-viz: {layer: training}}
 
 "{fleet}.curves":

@@ -3,6 +3,8 @@
 tracking:
   experiment:
     name: deq-rul
+    create_experiment_kwargs:
+      tags: {mlflow.experimentKind: custom_model_development} # opens on the runs, not on GenAI traces
   run:
     nested: false # true leaks a run per node into the process's next Kedro session
   params:

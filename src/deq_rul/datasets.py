@@ -17,7 +17,10 @@ from kedro_datasets.json import JSONDataset
 from kedro_datasets.matplotlib import MatplotlibDataset
 from kedro_datasets.pandas import CSVDataset, ParquetDataset
 
+from deq_rul.config import Settings
+from deq_rul.features.featuriser import Featuriser
 from deq_rul.fleet.histories import Histories
+from deq_rul.model.ensemble import Ensemble
 from deq_rul.predictor import MANIFEST, Predictor
 from deq_rul.spreadsheet import write_csv
 from deq_rul.storage import replacing
@@ -126,12 +129,16 @@ class HistoriesFile(Parquet):
         )
 
 
-class Weights(File):
-    def write(self, data: Any, path: Path) -> None:
-        safetensors.torch.save_file(data, path)
+class EnsembleFile(File):
+    def write(self, data: Ensemble, path: Path) -> None:
+        notes = {"settings": data.settings.model_dump_json(), "featuriser": data.featuriser.model_dump_json()}
+        safetensors.torch.save_file(data.weights, path, notes)
 
-    def load(self) -> Any:
-        return safetensors.torch.load(self.path.read_bytes())
+    def load(self) -> Ensemble:
+        with safetensors.safe_open(self.path, "pt") as stored:
+            notes, weights = stored.metadata(), {name: stored.get_tensor(name).clone() for name in stored.offset_keys()}
+        settings, featuriser = json.loads(notes["settings"]), json.loads(notes["featuriser"])
+        return Ensemble(weights, Settings.model_validate(settings), Featuriser.model_validate(featuriser))
 
 
 class Model(File):

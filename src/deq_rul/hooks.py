@@ -6,6 +6,7 @@ from typing import Any
 from kedro.framework.context import KedroContext
 from kedro.framework.hooks import hook_impl
 from kedro.pipeline import Pipeline
+from omegaconf import OmegaConf
 
 from deq_rul import tracking
 from deq_rul.config import merge
@@ -20,7 +21,8 @@ class TrackingHooks:
             "server.mlflow_tracking_uri": f"sqlite:///{(root / 'mlflow.db').as_posix()}",
             "tracking.experiment.create_experiment_kwargs.artifact_location": str(root / "mlruns"),
         }
-        loader["mlflow"] = merge({} if os.environ.get("MLFLOW_TRACKING_URI") else embedded, loader["mlflow"])
+        if not os.environ.get("MLFLOW_TRACKING_URI"):
+            loader["mlflow"] = OmegaConf.to_container(OmegaConf.merge(merge(embedded), loader["mlflow"]))
 
     @hook_impl(tryfirst=True)  # before kedro-mlflow ends the parent run
     def after_pipeline_run(self, pipeline: Pipeline, catalog: Any) -> None:

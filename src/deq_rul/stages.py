@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
 
 from deq_rul.config import Compute, Settings
 from deq_rul.features.featuriser import Featuriser
@@ -15,13 +14,12 @@ from deq_rul.fleet.corruptions import late_stretch
 from deq_rul.fleet.histories import Histories
 from deq_rul.fleet.origin import Origin
 from deq_rul.model.devices import choose_device
-from deq_rul.model.ensemble import assign_folds, train_ensemble
+from deq_rul.model.ensemble import Ensemble, assign_folds, train_ensemble
 from deq_rul.predictor import Manifest, Predictor
 from deq_rul.uncertainty.calibration import Calibration
 from deq_rul.uncertainty.estimates import CHUNK_ROWS, estimate
 from deq_rul.uncertainty.sampling import Sampler
 
-Weights = dict[str, Tensor]
 HELD_OUT_ROWS = 500_000  # calibration gains nothing from more
 LATE_COPIES = 3
 LATE_SPAN = 0.5  # of the horizon
@@ -53,20 +51,26 @@ def _estimates(histories: Histories, featuriser: Featuriser, sampler: Sampler) -
     return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
 
 
-def out_of_fold(
-    train: Histories, featuriser: Featuriser, weights: Weights, settings: Settings
-) -> Iterator[tuple[Histories, Sampler]]:
+def _continued(ensemble: Ensemble, settings: Settings) -> Settings:
+    """The settings after training. The rest stay as trained: another seed would mean other folds."""
+    later = {"uncertainty": settings.uncertainty, "maintenance": settings.maintenance, "compute": settings.compute}
+    return ensemble.settings.model_copy(update=later)
+
+
+def out_of_fold(train: Histories, ensemble: Ensemble) -> Iterator[tuple[Histories, Sampler]]:
     """Each member, alone, beside the units that it never saw."""
+    weights, settings, featuriser = ensemble
     folds, device = assign_folds(train, settings), choose_device(settings.compute)
     for member in range(settings.training.members):
         own = {name: value[member : member + 1] for name, value in weights.items()}
         yield train.keep_units(folds == member), Sampler(own, settings, featuriser.shape, device)
 
 
-def infer_held_out(train: Histories, featuriser: Featuriser, weights: Weights, settings: Settings) -> pd.DataFrame:
+def infer_held_out(train: Histories, ensemble: Ensemble, settings: Settings) -> pd.DataFrame:
     """Out-of-fold estimates at the training units' rows, and on copies that are `cut` to start late."""
+    settings, featuriser = _continued(ensemble, settings), ensemble.featuriser
     rng, parts = np.random.default_rng(settings.seed), []
-    for fold, (unseen, sampler) in enumerate(out_of_fold(train, featuriser, weights, settings)):
+    for fold, (unseen, sampler) in enumerate(out_of_fold(train, ensemble._replace(settings=settings))):
         unseen = thinned(unseen, HELD_OUT_ROWS // settings.training.members, settings.seed)
         cuts = LATE_COPIES if settings.inputs.kind == "tokens" else 0
         copies = [late_stretch(unseen, LATE_SPAN * featuriser.horizon, rng) for _ in range(cuts)]
@@ -77,20 +81,18 @@ def infer_held_out(train: Histories, featuriser: Featuriser, weights: Weights, s
     return rows[rows["last"] | (rows["history_rows"] >= settings.inputs.rows_to_train)].reset_index(drop=True)
 
 
-def infer_test(test: Histories, featuriser: Featuriser, weights: Weights, settings: Settings) -> pd.DataFrame:
+def infer_test(test: Histories, ensemble: Ensemble, settings: Settings) -> pd.DataFrame:
     """The whole ensemble's estimates at every row of the test units, if there are any."""
-    sampler = Sampler(weights, settings, featuriser.shape, choose_device(settings.compute))
+    settings, featuriser = _continued(ensemble, settings), ensemble.featuriser
+    sampler = Sampler(ensemble.weights, settings, featuriser.shape, choose_device(settings.compute))
     return _estimates(test, featuriser, sampler) if len(test.units) else pd.DataFrame()
 
 
-def calibrate(
-    held_out: pd.DataFrame, origin: Origin, featuriser: Featuriser, weights: Weights, settings: Settings
-) -> Predictor:
+def calibrate(held_out: pd.DataFrame, origin: Origin, ensemble: Ensemble, settings: Settings) -> Predictor:
+    settings, featuriser = _continued(ensemble, settings).model_copy(update={"compute": Compute()}), ensemble.featuriser
     calibration = Calibration.fit(held_out, featuriser.horizon, featuriser.preprocessor.step, settings)
-    portable = settings.model_copy(update={"compute": Compute()})
-    return Predictor(
-        Manifest(origin=origin, settings=portable, featuriser=featuriser, calibration=calibration), weights
-    )
+    manifest = Manifest(origin=origin, settings=settings, featuriser=featuriser, calibration=calibration)
+    return Predictor(manifest, ensemble.weights)
 
 
 class Fitted(NamedTuple):
@@ -102,6 +104,6 @@ class Fitted(NamedTuple):
 def fit_histories(train: Histories, origin: Origin, settings: Settings) -> Fitted:
     """Every stage in turn, in memory."""
     featuriser, _ = select_features(train, *preprocess(train, origin, settings), settings)
-    weights, curves = train_ensemble(train, featuriser, settings)
-    held_out = infer_held_out(train, featuriser, weights, settings)
-    return Fitted(calibrate(held_out, origin, featuriser, weights, settings), held_out, curves)
+    ensemble, curves = train_ensemble(train, featuriser, settings)
+    held_out = infer_held_out(train, ensemble, settings)
+    return Fitted(calibrate(held_out, origin, ensemble, settings), held_out, curves)

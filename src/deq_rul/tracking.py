@@ -23,7 +23,7 @@ def active_run() -> Run | None:
 def log_files(run: Run, files: Sequence[Path]) -> None:
     client = mlflow.MlflowClient()
     for file in files:
-        folder = {".png": "figures", ".csv": "tables"}.get(file.suffix)
+        folder = "tables" if file.suffix == ".csv" else None  # Compare shows only top-level files side by side
         client.log_artifact(run.info.run_id, str(file), folder)
 
 

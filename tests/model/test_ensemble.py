@@ -25,7 +25,7 @@ def prepared(quick):
 
 
 def same(first, second):
-    return all(torch.equal(first.weights[name], second.weights[name]) for name in first.weights)
+    return all(torch.equal(weight, second.ensemble.weights[name]) for name, weight in first.ensemble.weights.items())
 
 
 def test_folds_split_by_unit_and_spread_the_failures(prepared):
@@ -41,6 +41,12 @@ def test_the_seed_decides_the_weights_and_the_processes_do_not(prepared, monkeyp
     assert not same(here, ensemble.train_ensemble(train, featuriser, settings.changed({"seed": 1})))
     monkeypatch.setattr(ensemble, "WORTH_PROCESSES", 0)
     assert same(here, ensemble.train_ensemble(*prepared))
+
+
+def test_a_later_stage_keeps_the_folds_that_were_trained_on(prepared):
+    (train, _, settings), trained = prepared, ensemble.train_ensemble(*prepared).ensemble
+    first, second = (stages.infer_held_out(train, trained, settings.changed({"seed": seed})) for seed in (0, 1))
+    pd.testing.assert_frame_equal(first, second)
 
 
 def test_dask_gives_the_local_result_even_when_a_worker_is_killed(prepared):

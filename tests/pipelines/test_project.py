@@ -44,8 +44,8 @@ def test_mlflow_has_a_parent_and_a_child_for_the_fleet(demo_project):
     assert {child.info.status, parent.info.status} == {"FINISHED"}
     assert set(child.data.metrics) >= KEYS and child.data.params["training.steps"] == "250"
     assert len(store.get_metric_history(child.info.run_id, "training_residual")) == 25
-    logged = {each.path for folder in ("tables", "figures") for each in store.list_artifacts(child.info.run_id, folder)}
-    assert {"tables/coverage.csv", "figures/units.png", "figures/reliability.png"} <= logged
+    logged = {each.path for folder in ("tables", None) for each in store.list_artifacts(child.info.run_id, folder)}
+    assert {"tables/coverage.csv", "units.png", "reliability.png"} <= logged
     assert "report.html" in {each.path for each in store.list_artifacts(parent.info.run_id)}
 
 

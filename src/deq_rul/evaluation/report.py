@@ -126,11 +126,15 @@ def reliability_chart(table: pd.DataFrame, time_unit: str) -> Markup:
     return _chart([ideal | {"name": "perfectly calibrated"}, *curves], axes, 360)
 
 
+def _number(value: float, figures: int = 3) -> str:
+    return "–" if pd.isna(value) else np.format_float_positional(value, figures, fractional=False, trim="-")
+
+
 def _render(template: str, **context: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("deq_rul.evaluation"), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters["number"] = lambda value: "–" if pd.isna(value) else f"{float(f'{value:.3g}'):g}"
+    environment.filters["number"] = _number
     environment.filters["percent"] = lambda value: "–" if pd.isna(value) else f"{value:.1%}"
     charts = {"unit_chart": unit_chart, "reliability_chart": reliability_chart, "max_units": MAX_UNITS}
     return environment.get_template(template).render(plotly=Markup(offline.get_plotlyjs()), **charts, **context)

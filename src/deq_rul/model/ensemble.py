@@ -26,8 +26,16 @@ WORTH_PROCESSES = 1500  # member steps: below this, starting workers costs more 
 MOST_TOGETHER = 3  # members in one CPU batch: more would spill out of the cache
 
 
-class Trained(NamedTuple):
+class Ensemble(NamedTuple):
+    """Weights, with the settings and features that they were trained under."""
+
     weights: dict[str, Tensor]  # each with a leading member axis
+    settings: Settings
+    featuriser: Featuriser
+
+
+class Trained(NamedTuple):
+    ensemble: Ensemble
     curves: pd.DataFrame  # by member and epoch
 
 
@@ -73,7 +81,7 @@ def _train_group(histories: Histories, featuriser: Featuriser, settings: Setting
             quiet, featuriser.shape, sources_for(histories, featuriser, settings, members), seeds, rows
         )
     curves.insert(0, "member", curves.pop("seed") - settings.seed * 1000)
-    return Trained(weights, curves)
+    return Trained(Ensemble(weights, settings, featuriser), curves)
 
 
 def _train_groups(histories: Histories, featuriser: Featuriser, settings: Settings, share: list[int]) -> list[Trained]:
@@ -93,6 +101,8 @@ def train_ensemble(histories: Histories, featuriser: Featuriser, settings: Setti
     shares = np.array_split(np.arange(plan.members), count)
     jobs = [partial(_train_groups, histories, featuriser, settings, share.tolist()) for share in shares]
     groups = [group for job in run_jobs(jobs, scheduler) for group in job]
-    weights = {name: torch.cat([group.weights[name] for group in groups]) for name in groups[0].weights}
+    parts = [group.ensemble.weights for group in groups]
+    weights = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
     curves = pd.concat([group.curves for group in groups], ignore_index=True)
-    return Trained(weights, curves.assign(seconds=(time.perf_counter() - began) / curves["epoch"].max()))
+    curves["seconds"] = (time.perf_counter() - began) / curves["epoch"].max()
+    return Trained(Ensemble(weights, settings, featuriser), curves)

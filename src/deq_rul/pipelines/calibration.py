@@ -10,7 +10,7 @@ def create_pipeline() -> Pipeline:
         [
             Node(
                 calibrate,
-                ["held_out_estimates", "origin", "featuriser", "weights", "params:settings"],
+                ["held_out_estimates", "origin", "ensemble", "params:settings"],
                 "model",
                 name="calibrate",
             )

@@ -11,7 +11,7 @@ def create_pipeline() -> Pipeline:
             Node(
                 train_ensemble,
                 ["train", "featuriser", "params:settings"],
-                ["weights", "curves"],
+                ["ensemble", "curves"],
                 name="train_ensemble",
             )
         ]

@@ -7,6 +7,7 @@ from deq_rul import stages
 from deq_rul.evaluation import metrics
 from deq_rul.fleet.corruptions import RECENT_SHARE, corruptions
 from deq_rul.fleet.histories import Histories
+from deq_rul.model.ensemble import Ensemble
 from deq_rul.predictor import Predictor
 from deq_rul.uncertainty.estimates import estimate
 
@@ -29,7 +30,7 @@ def measure_robustness(predictor: Predictor, train: Histories, test: Histories) 
         if len(test.units):
             rows = predictor.score(histories, all_rows=False)
         else:
-            members = stages.out_of_fold(histories, featuriser, predictor.weights, settings)
+            members = stages.out_of_fold(histories, Ensemble(predictor.weights, settings, featuriser))
             estimates = pd.concat(pd.DataFrame(estimate(units, featuriser, own, False)) for units, own in members)
             rows = metrics.score_rows(estimates, manifest.calibration, level)
         rows = rows.dropna(subset="truth")

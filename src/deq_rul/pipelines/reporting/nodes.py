@@ -21,6 +21,7 @@ def score(
 ) -> tuple[DataFrame, DataFrame, DataFrame]:
     """The out-of-fold rows, the rows to report on (the test set's, if there is one), and a row a unit."""
     calibration = model.manifest.calibration
+    settings = model.manifest.settings.model_copy(update={"maintenance": settings.maintenance})
     checked = assessment.score_held_out(held_out, calibration, settings)
     scored = metrics.score_rows(test, calibration, settings.uncertainty.level) if len(test) else checked
     last = scored.loc[scored["last"], [*ANSWER, "truth", "covered"]]
@@ -41,7 +42,7 @@ def measure(
     model: Predictor,
     settings: Settings,
 ) -> dict[str, Any]:
-    level, tested = settings.uncertainty.level, "fold" not in scored
+    level, tested = model.manifest.settings.uncertainty.level, "fold" not in scored
     unconverged = curves["unconverged"].sum() + (~checked["converged"]).sum() + tested * (~scored["converged"]).sum()
     return {
         "fleet": model.manifest.origin.name,
@@ -80,9 +81,9 @@ def draw(
     ranking: DataFrame,
     train: Histories,
     model: Predictor,
-    settings: Settings,
 ) -> dict[str, Figure]:
-    origin, level = model.manifest.origin, settings.uncertainty.level
+    origin, settings = model.manifest.origin, model.manifest.settings
+    level = settings.uncertainty.level
     return {
         "units": figures.sorted_units(scored[scored["last"]].dropna(subset="truth"), origin, level),
         "lives": figures.lives(scored, origin, level),

@@ -50,7 +50,7 @@ def create_pipeline() -> Pipeline:
             ),
             Node(
                 nodes.draw,
-                ["scored", "reliability_table", "curves", "importances", "train", *fitted],
+                ["scored", "reliability_table", "curves", "importances", "train", "model"],
                 {name: f"{name}_figure" for name in FIGURES},
                 name="draw",
             ),
