@@ -33,7 +33,7 @@ def test_the_command_kedro_and_python_give_the_same_model(shell, project):
     assert (project / "data/06_models/pumps/model.json").read_text() == by_command
     assert len(pd.read_csv(project / "data/07_model_output/pumps/in_service.csv")) == 25
     robustness = pd.read_csv(project / "data/08_reporting/pumps/robustness.csv")
-    assert robustness["corruption"].nunique() == 7 and (robustness["units"] == 25).all()
+    assert robustness["corruption"].nunique() == 8 and (robustness["units"] == 25).all()
 
     deq_rul.fit(history, name="pumps", unit="pump", settings={"training.steps": 60}).save(project / "by_python")
     assert (project / "by_python/model.json").read_text() == by_command

@@ -18,6 +18,7 @@ NEIGHBOURS = 40
 NOISE_WINDOW = 0.3  # residuals come from this share of the life around the same stage
 MAX_ROWS = 256  # a longer life is drawn on a coarser grid, with noise to match
 EXAMPLES_A_LIFE = 16
+UNDATED = 0.2  # of the late starts
 
 
 @kernel
@@ -122,7 +123,7 @@ class ResampledLives:
         starts = np.concatenate([[0], np.cumsum(lengths)])
 
         # In a few late starts the clock starts late too, as when a meter is fitted to a used machine.
-        unrecorded = skipped * (late & (rng.random(lives) < 0.1))
+        unrecorded = skipped * (late & (rng.random(lives) < UNDATED))
         first_age = self.first[unit] + (skipped - unrecorded) * self.step
         last, noise = np.maximum(rows - 1, 1), settings.noise / np.sqrt(stride)
         plan = np.column_stack([skipped / last, jump / last, first_age, jump * self.step, noise])

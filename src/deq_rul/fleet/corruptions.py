@@ -36,7 +36,10 @@ def corruptions(
         "",
         clean.keep_rows((rng.random(shape[0]) >= 0.3) | (position == lengths - 1)),
     )
-    yield f"only the last {recent_rows} rows", "", clean.keep_rows(position >= lengths - recent_rows)
+    recent = clean.keep_rows(position >= lengths - recent_rows)
+    yield f"only the last {recent_rows} rows", "", recent
+    unrecorded = (recent.age[recent.starts[:-1]] - clean.age[clean.starts[:-1]])[recent.owner]
+    yield f"the last {recent_rows} rows, aged as if new", "", replace(recent, age=recent.age - unrecorded)
     frozen = clean.values[clean.starts[clean.owner] + np.minimum(position, lengths // 2)]
     for column in range(conditions, shape[1]):
         alone = np.arange(shape[1]) == column
