@@ -103,6 +103,16 @@ def test_health_means_the_same_in_regimes_where_a_sensor_responds_in_opposite_wa
     assert 0.15 < partial[:, 1].mean() < 0.45
 
 
+def test_what_only_a_lost_sensor_showed_is_held():
+    rng, regime = np.random.default_rng(0), np.zeros(2000, np.int64)
+    z = singles(3 * WEAR + rng.normal(0, 0.3, 2000), np.repeat(rng.normal(size=20), 100) + rng.normal(0, 0.3, 2000))
+    health = Health.fit(z, regime, STARTS, 1)
+    z[:] = 2
+    z[50:, 1] = np.nan
+    found = health.estimate(z, regime, np.array([0, 2000]))
+    np.testing.assert_allclose(found[-1, :-1], found[0, :-1], atol=0.01)
+
+
 def test_trends_are_closer_to_the_truth_than_each_unit_fitted_alone():
     rng, position = np.random.default_rng(0), np.linspace(0, 1, 100)
     truth = np.concatenate([rng.normal() + rng.uniform(2, 4) * position**4 for _ in range(60)])

@@ -24,23 +24,26 @@ MEMORY = 0.7  # of the running estimate that stands in for missing readings
 
 @kernel
 def _estimate(
-    z: np.ndarray, regime: np.ndarray, starts: np.ndarray, loadings: np.ndarray, weights: np.ndarray
+    z: np.ndarray, regime: np.ndarray, starts: np.ndarray, loadings: np.ndarray, weights: np.ndarray, held: np.ndarray
 ) -> np.ndarray:
     count, columns = loadings.shape[1:]
     out = np.empty((len(z), count + 1), np.float32)
     recent, filled = np.empty(count, np.float32), np.empty(columns, np.float32)
+    seen = np.empty(columns, np.bool_)
     for unit in range(len(starts) - 1):
-        recent[:] = 0
+        recent[:], seen[:] = 0, False
         for row in range(starts[unit], starts[unit + 1]):
             k, first = max(regime[row], 0), row == starts[unit]
             for _ in range(30 if first else 1):  # a first row has no past, so it is refilled from itself
                 lost = np.float32(0)
                 for c in range(columns):
                     filled[c] = z[row, c]
-                    if filled[c] != filled[c]:
+                    if filled[c] == filled[c]:
+                        seen[c] = True
+                    else:
                         filled[c] = 0
                         for i in range(count):
-                            filled[c] += recent[i] * loadings[k, i, c]
+                            filled[c] += recent[i] * (held[k, i, c] if seen[c] else loadings[k, i, c])
                             lost += weights[k, i, c] * loadings[k, i, c]
                 for i in range(count):
                     index = np.float32(0)
@@ -103,6 +106,11 @@ class Health(Record):
         leverage = np.abs((self.weights * self.loadings).sum((0, 1))) + 1e-12
         return leverage / leverage.sum()
 
+    @cached_property
+    def _held(self) -> np.ndarray:
+        """Loadings with the shrinkage undone: what a lost sensor showed stays put, where it would fade to zero."""
+        return np.linalg.pinv(self.loadings @ self.weights.mT, 1e-3) @ self.loadings
+
     def estimate(self, z: np.ndarray, regime: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """(rows, indices + 1). The last column is the share of the row's information that was missing."""
-        return _estimate(np.ascontiguousarray(z), regime, starts, self.loadings, self.weights)
+        return _estimate(np.ascontiguousarray(z), regime, starts, self.loadings, self.weights, self._held)
