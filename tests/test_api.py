@@ -81,3 +81,16 @@ def test_the_network_as_the_papers_text_describes_it(quick, in_service):
 def test_unknown_or_impossible_settings_are_errors(settings):
     with pytest.raises(deq_rul.InputError, match="Invalid settings"):
         deq_rul.fit(simulate(5, 0), settings=settings)
+
+
+@pytest.mark.parametrize("fault", ["a sensor on one unit only", "most readings missing", "a row every 50 cycles"])
+def test_thin_records_keep_their_sensors(quick, fault):
+    fleet, rng = simulate(22, 0), np.random.default_rng(0)
+    fleet = {
+        "a sensor on one unit only": fleet.assign(speed=fleet["speed"].where(fleet["unit"] == "sim-1")),
+        "most readings missing": fleet.assign(**{c: fleet[c].mask(rng.random(len(fleet)) < 0.7) for c in SENSORS[:6]}),
+        "a row every 50 cycles": fleet[fleet["cycle"] % 50 == 1],
+    }[fault]
+    model = deq_rul.fit(fleet, settings=quick | {"training.steps": 10})
+    assert {"temperature", "vibration"} <= set(model.manifest.origin.layout.sensors)
+    assert model.predict(fleet)["rul"].notna().mean() > 0.9

@@ -24,6 +24,7 @@ class Featuriser(Record):
     keeps_age: bool  # in a window; tokens always carry the age
     fresh: Singles  # (kept,): a new unit's typical z-scores
     health: Health
+    present: float  # the share of the information on health that training rows had
     origin: Singles  # (indices + 1,): a new unit's typical health
 
     @classmethod
@@ -45,6 +46,7 @@ class Featuriser(Record):
             keeps_age=bool(ranking["kept"].iloc[0]),
             fresh=np.nan_to_num(z[young]).mean(0),
             health=health,
+            present=(~np.isnan(z)).mean(0) @ health.worth,
             origin=np.append(indices.mean(0), 0),
         )
 

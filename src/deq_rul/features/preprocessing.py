@@ -56,7 +56,7 @@ class Preprocessor(Record):
             raise InputError("Every unit has a single row. Training needs histories: check the unit column.")
         step, beta = float(np.median(gaps)), settings.preprocessing.beta
         typical_life = max(np.median(histories.ends[histories.failed]), np.median(histories.ends))
-        horizon = settings.horizon or float(f"{HORIZON_SHARE * typical_life:.2g}")
+        horizon = settings.horizon or float(f"{max(HORIZON_SHARE * typical_life, 3 * step):.2g}")
         if horizon < 2 * step:
             raise InputError(
                 f"The horizon ({horizon:g}) is under two rows long (rows are {step:g} apart). "

@@ -7,6 +7,7 @@ import pandas as pd
 
 from deq_rul.config import Selection
 from deq_rul.features.preprocessing import AGE, LABEL
+from deq_rul.parallel import free_cores
 
 
 def _eliminate(forest: Any, x: np.ndarray, y: np.ndarray, threshold: float) -> np.ndarray:
@@ -27,7 +28,7 @@ def rank_columns(table: pd.DataFrame, settings: Selection, seed: int) -> pd.Data
     features = table.drop(columns=LABEL)
     x, y = features.to_numpy(), table[LABEL].to_numpy()
     rows = min(settings.rows, len(y))
-    forest = RandomForestRegressor(settings.trees, max_samples=rows, n_jobs=-1, random_state=seed)
+    forest = RandomForestRegressor(settings.trees, max_samples=rows, n_jobs=free_cores(), random_state=seed)
     if settings.method == "forest":
         importance = forest.fit(x, y).feature_importances_
     elif settings.method == "elimination":

@@ -7,6 +7,7 @@ from deq_rul.fleet.histories import Histories
 
 MAX_LEVELS = 12
 GAP = 0.02  # of a column's range: a wider gap between neighbouring values starts a new level
+COMPLETE = 0.85  # of the rows: a column with more gaps cannot say which regime a row is in
 TIGHT = 0.03  # of its standard deviation: the most that it may scatter within levels
 
 
@@ -15,15 +16,17 @@ def find_conditions(fleet: Histories) -> list[str]:
     values = pd.DataFrame(fleet.values, columns=list(fleet.columns), dtype=float)
     values = values.loc[:, values.nunique() > 1]
     within = np.diff(fleet.owner, prepend=-1) == 0
-    levels = {name: found for name in values if (found := tight_levels(values[name])) is not None}
+    complete = values.columns[values.notna().mean() >= COMPLETE]
+    levels = {name: found for name in complete if (found := tight_levels(values[name])) is not None}
     levels = {name: found for name, found in levels.items() if _drives(values, name, found, within)}
     regimes = pd.DataFrame(levels)
-    return [
+    wear_free = [
         name
         for name in levels
         # Without its own levels too, since wear can tip a coarsely rounded sensor from one to the next.
         if not any(_wears(values[name], by, fleet) for by in (regimes, regimes.drop(columns=name)))
     ]
+    return wear_free if len(wear_free) < values.shape[1] else []  # too few rows to tell wear from none
 
 
 def tight_levels(column: pd.Series) -> pd.Series | None:
@@ -61,4 +64,5 @@ def _wears(column: pd.Series, regimes: pd.DataFrame, fleet: Histories) -> bool:
     terms = np.nan_to_num(rest.to_numpy()) * age
     drift, chance = (np.add.reduceat(term, fleet.starts[:-1]) for term in (terms, terms**2))
     scores = drift[chance > 0] ** 2 / chance[chance > 0]  # chi-squared with one degree of freedom, if no wear
-    return bool(len(scores) and scores.mean() > 1 + 4 * np.sqrt(2 / len(scores)))
+    together = drift.sum() ** 2 > 25 * chance.sum()  # short histories show a common drift only as a fleet
+    return bool(together or (len(scores) and scores.mean() > 1 + 4 * np.sqrt(2 / len(scores))))

@@ -14,7 +14,7 @@ Columns = Mapping[str, Any]  # equal-length arrays by name: a dict or a DataFram
 CHUNK_ROWS = 50_000
 SAMPLE_ROWS = 65_536
 RECENT_ROWS = 30
-TOO_SPARSE = 0.8  # of the recent information missing or not believed
+TOO_SPARSE = 0.2  # of the information that training rows had
 
 
 def moments(read: Reader, rows: np.ndarray, sampler: Sampler, horizon: float) -> dict[str, np.ndarray]:
@@ -41,7 +41,7 @@ def estimate(histories: Histories, featuriser: Featuriser, sampler: Sampler, all
     z, status, seen = scored.z.take(featuriser.kept, 1), scored.status, rows - histories.starts[unit] + 1
     found = moments(featuriser.reader(histories, z, scored.regime), rows, sampler, featuriser.horizon)
     missing = _recently_missing(z, featuriser.health.worth, rows, seen)
-    status[(missing > TOO_SPARSE) & (status == OK)] = "almost no recent readings are usable"
+    status[(1 - missing < TOO_SPARSE * featuriser.present) & (status == OK)] = "almost no recent readings are usable"
     status[seen < featuriser.settings.rows_to_answer] = "fewer rows than the model's window"
     status[~found["converged"] & (status == OK)] = "the solver did not converge"
     missed = histories.age[histories.starts[:-1]] - featuriser.preprocessor.step  # of the unit's early life
