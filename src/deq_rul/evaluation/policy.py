@@ -28,7 +28,7 @@ def time_until_due(distribution: Distribution, failure_cost: float) -> np.ndarra
     scale = (distribution.quantile(0.5) - distribution.quantile(0.05)) / math.log(19)
     tolerable = np.minimum(scale / ((failure_cost - 1) * calibration.mean_life), 0.5)
     # The next chance to order is one row away, so that row's wait counts too.
-    return np.clip(distribution.quantile(tolerable) - calibration.step / 2, 0, calibration.horizon)
+    return np.clip(distribution.quantile(tolerable) - calibration.step, 0, calibration.horizon)
 
 
 def plan(

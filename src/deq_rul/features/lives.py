@@ -15,6 +15,7 @@ from deq_rul.features.trends import GRID, fit_trends
 from deq_rul.fleet.histories import Histories
 
 NEIGHBOURS = 40
+FEW_INDICES = 5
 NOISE_WINDOW = 0.3  # residuals come from this share of the life around the same stage
 MAX_ROWS = 256  # a longer life is drawn on a coarser grid, with noise to match
 EXAMPLES_A_LIFE = 16
@@ -105,7 +106,8 @@ class ResampledLives:
         settings, horizon, lives = self.settings, self.featuriser.horizon, max(count // EXAMPLES_A_LIFE, 8)
         unit = rng.integers(len(self.spans), size=lives)
         towards, away = self.similar[unit, rng.integers(self.similar.shape[1], size=(2, lives))]
-        mix = rng.normal(0, settings.mix, lives).astype(np.float32)
+        sparseness = max(self.trends.shape[2] / FEW_INDICES, 1) ** 0.5  # more indices leave more room between units
+        mix = rng.normal(0, settings.mix * sparseness, lives).astype(np.float32)
         offset = rng.normal(0, settings.offset, (lives, 1, self.trends.shape[2])).astype(np.float32)
         trends = self.trends[unit] + mix[:, None, None] * (self.trends[towards] - self.trends[away]) + offset
         stretch = (self.spans[towards] / self.spans[away]) ** mix * rng.lognormal(0, settings.stretch, lives)
