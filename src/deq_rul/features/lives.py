@@ -19,6 +19,9 @@ FEW_INDICES = 5
 NOISE_WINDOW = 0.3  # residuals come from this share of the life around the same stage
 MAX_ROWS = 256  # a longer life is drawn on a coarser grid, with noise to match
 EXAMPLES_A_LIFE = 16
+# Units are often taken out because of their wear, and then "no failure yet" flatters them. Drawing them
+# less often did better on held-out units, whether they were stopped by age or by share of life.
+FAILED_TO_CENSORED = (5, 2)
 UNDATED = 0.2  # of the late starts
 
 
@@ -69,7 +72,14 @@ class ResampledLives:
         scored = featuriser.preprocessor.score(histories, histories.last_rows)
         z, self.regime = scored.z[:, featuriser.kept], np.maximum(scored.regime, 0)
         indices = featuriser.indices(z, self.regime, histories.starts)[:, :-1]
-        self.trends, self.residuals = fit_trends(indices, histories.age, histories.starts)
+        self.trends = np.empty((len(histories.units), GRID, indices.shape[1]), np.float32)
+        self.residuals = np.empty_like(indices)
+        for fate in np.unique(histories.failed):  # lives that were cut short have shapes of their own
+            units, rows = histories.failed == fate, histories.failed[histories.owner] == fate
+            starts = np.append(0, np.cumsum(histories.lengths[units]))
+            self.trends[units], self.residuals[rows] = fit_trends(indices[rows], histories.age[rows], starts)
+        tickets = np.where(histories.failed, *FAILED_TO_CENSORED)
+        self.lottery = np.repeat(np.arange(len(tickets)), tickets // np.gcd.reduce(tickets))
         self.unexplained = z - self._readings(indices, self.regime)
         self.donors = np.column_stack([histories.starts[:-1], histories.lengths])
         self.first = histories.age[histories.starts[:-1]]
@@ -104,7 +114,7 @@ class ResampledLives:
 
     def draw(self, rng: np.random.Generator, count: int) -> Examples:
         settings, horizon, lives = self.settings, self.featuriser.horizon, max(count // EXAMPLES_A_LIFE, 8)
-        unit = rng.integers(len(self.spans), size=lives)
+        unit = self.lottery[rng.integers(len(self.lottery), size=lives)]
         towards, away = self.similar[unit, rng.integers(self.similar.shape[1], size=(2, lives))]
         sparseness = max(self.trends.shape[2] / FEW_INDICES, 1) ** 0.5  # more indices leave more room between units
         mix = rng.normal(0, settings.mix * sparseness, lives).astype(np.float32)
@@ -135,7 +145,7 @@ class ResampledLives:
             span = slice(starts[faulty])
             indices[span] = self._lose_sensors(rng, indices[span], source[span], starts[: faulty + 1])
 
-        # Every moment of running time is equally likely, whatever the unit's fate.
+        # Every moment of running time is equally likely, however long the life.
         reach = np.cumsum(np.repeat(jump, lengths))
         picked = np.searchsorted(reach, (np.arange(count) + rng.random(count)) * (reach[-1] / count))
         life = np.searchsorted(starts, picked, side="right") - 1
