@@ -114,14 +114,16 @@ def test_a_study_ranks_and_logs_its_variants(project, shell):
 
 def test_kedro_viz_has_layers_fleets_and_previews(demo_project, shell):
     script = """
-import json, pathlib
-from fastapi.testclient import TestClient
+import json, pathlib, socket, threading, requests, uvicorn
 from kedro_viz.api.apps import create_api_app_from_project
 from kedro_viz.server import load_and_populate_data
 load_and_populate_data(pathlib.Path.cwd(), env="demo")
-app = TestClient(create_api_app_from_project(pathlib.Path.cwd()))
-main = app.get("/api/main").json()
-data = {node["name"]: app.get(f"/api/nodes/{node['id']}").json() for node in main["nodes"] if node["type"] == "data"}
+listening = socket.create_server(("127.0.0.1", 0))
+server = uvicorn.Server(uvicorn.Config(create_api_app_from_project(pathlib.Path.cwd()), access_log=False))
+threading.Thread(target=server.run, args=[[listening]], daemon=True).start()
+get = lambda path: requests.get(f"http://127.0.0.1:{listening.getsockname()[1]}/api/{path}", timeout=60).json()
+main = get("main")
+data = {node["name"]: get(f"nodes/{node['id']}") for node in main["nodes"] if node["type"] == "data"}
 previewed = [name for name in data if data[name].get("preview")]
 print(json.dumps([main["layers"], list(main["modular_pipelines"]), previewed]))
 """
