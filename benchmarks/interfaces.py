@@ -74,10 +74,14 @@ def served(model):
             server.terminate()
 
 
-def kedro(project):
-    times, peaks = zip(*(peak_memory("kedro", "run", "--pipeline", "full", cwd=project) for _ in range(3)), strict=True)
-    cases = (Case("paper", fleet) for fleet in SUBSETS)
-    projected = sum(np.median([case.baseline_step()() for _ in range(2)]) * case.total_steps() for case in cases)
+def kedro(project, runs=3):
+    times, peaks = zip(
+        *(peak_memory("kedro", "run", "--pipeline", "full", cwd=project) for _ in range(runs)), strict=True
+    )
+    # FD001's step is charged for every subset. The others' are slower, and erratic so early in training.
+    step = Case("paper", "FD001", warm_up=100).baseline_step()
+    steps = sum(Case("paper", fleet, warm_up=1).total_steps() for fleet in SUBSETS)
+    projected = min(step() for _ in range(3)) * steps
     print(f"kedro run, four subsets: {spread(times, ' s')}, at most {max(peaks):.2f} GB with its workers")
     print(f"  against the baseline's projected {projected:.0f} s: {spread(projected / np.array(times), 'x')}")
 

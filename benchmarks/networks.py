@@ -21,7 +21,7 @@ from deq_rul.model.stepping import gradients, stepper
 from deq_rul.model.training import batches
 from deq_rul.uncertainty.sampling import Sampler
 
-STEPS = 8
+STEPS = 5
 
 
 class Case:
@@ -74,7 +74,8 @@ class Case:
         outputs, slopes = disagreement(self.network, self.batches[0])
         print(f"  outputs differ by {outputs:.1e} and gradients by {slopes:.1e}, relative to their size")
         assert outputs < 1e-3 and slopes < 1e-2
-        times = {solver: self.baseline_step(solver)() for solver in ("fixed_point_iter", "anderson", "broyden")}
+        steps = {solver: self.baseline_step(solver) for solver in ("anderson", "broyden", "fixed_point_iter")}
+        times = {solver: min(step(), step()) for solver, step in steps.items()}
         print("  baseline step by solver:", ", ".join(f"{name} {1000 * t:.3g} ms" for name, t in times.items()))
         return min(times, key=times.get)
 
