@@ -56,9 +56,7 @@ def test_the_final_row_counts(predictor, worn):
 
 @pytest.mark.parametrize("rows", [1, 5])
 def test_a_few_rows_give_a_wide_interval(predictor, rows):
-    fleet = simulate(200, seed=4)
-    fleet["rul"] = fleet.groupby("unit")["cycle"].transform("max") - fleet["cycle"]
-    fleet = fleet[fleet["rul"] >= 40]
+    fleet = simulate(400, seed=4, in_service=True)  # cut at random: coverage is not promised at one true RUL
     whole, brief = predictor.evaluate(fleet), predictor.evaluate(fleet.groupby("unit").tail(rows))
     assert brief["interval_width"] > 1.2 * whole["interval_width"] and brief["coverage"] > 0.9
 

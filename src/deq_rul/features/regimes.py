@@ -49,7 +49,7 @@ def _centres(points: np.ndarray, most: int, seed: int) -> np.ndarray:
     total = points.var(0).sum() * len(points)
     for count in range(2, min(most, len(np.unique(points, axis=0))) + 1):
         found = KMeans(count, n_init=2, random_state=seed).fit(points)
-        centres = found.cluster_centers_
+        centres = found.cluster_centers_.round(6)  # the last bits depend on the order of threads
         gaps = np.linalg.norm(centres[:, None] - centres, axis=2) + np.diag(np.full(count, np.inf))
         offsets = np.linalg.norm(points - centres[found.labels_], axis=1)
         apart = np.quantile(offsets / gaps.min(1)[found.labels_], 0.99) < 0.2
