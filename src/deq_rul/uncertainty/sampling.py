@@ -9,6 +9,7 @@ from deq_rul.model.likelihood import capped_mean, location_and_log_scale
 from deq_rul.model.network import Network
 
 MOMENTS = ("rul", "location", "scale", "spread", "rul_without_dropout", "solver_steps", "converged")
+DECIMALS = 6  # of the horizon: the last bits depend on the threads and on the batch, and must not reach a model
 WORKING_VALUES = 400_000  # in the largest tensor of a batch, which then stays in cache
 
 
@@ -65,4 +66,4 @@ class Sampler:
         """(MOMENTS, samples) from (channels, positions, samples). Times are in horizons."""
         parts = torch.from_numpy(inputs).to(self.device).split(self.batch, 2)
         doubles = (x.to(torch.float64, memory_format=torch.contiguous_format) for x in parts)
-        return torch.cat([self._moments(x) for x in doubles], 1).cpu().numpy()
+        return torch.cat([self._moments(x) for x in doubles], 1).cpu().numpy().round(DECIMALS)
