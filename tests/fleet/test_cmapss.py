@@ -37,6 +37,9 @@ def server(monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             asked.append(self.path)
+            if self.path == "/silent":
+                self.rfile.read()  # until the client hangs up
+                return
             self.send_response(404 if self.path == "/404" else 200)
             self.end_headers()
             self.wfile.write(bodies.get(self.path[1:], b""))
@@ -59,6 +62,11 @@ def test_every_failure_is_reported_and_nothing_is_left(tmp_path, server):
     with pytest.raises(InputError, match=r"(?s)" + ".*".join([*BROKEN, "CMAPSS_SOURCE"])):
         load_subset("FD001", tmp_path, None, [server[0] + path for path in BROKEN])
     assert not list(tmp_path.iterdir())
+
+
+def test_a_server_that_never_answers_is_given_up_for_the_next(tmp_path, server):
+    train, _ = load_subset("FD001", tmp_path, None, [server[0] + "silent", server[0] + "nested"], timeout=1)
+    assert len(train) == 4 and server[1] == ["/silent", "/nested"]
 
 
 def test_neither_a_bad_source_nor_a_zip_placed_by_hand_connects(tmp_path, server):

@@ -52,6 +52,21 @@ def test_dates_in_any_spelling(time):
     assert (layout.time_unit, convert(frame, layout).age.tolist()) == ("days", [2, 4, 6, 23])
 
 
+@pytest.mark.parametrize("form", ["%H:%M", "%H:%M:%S", "%I:%M %p"])
+@pytest.mark.parametrize("hints", [Hints(), Hints(time="date")])
+def test_a_date_and_a_time_of_day_are_one_clock(form, hints):
+    stamps = pd.date_range("2024-01-30 06:30", periods=6, freq="6h")
+    frame = pd.DataFrame(
+        {"Date": stamps.strftime("%d.%m.%Y"), "Time": stamps.strftime(form), "a": [1.0, 3, 2, 5, 4, 6]}
+    )
+    layout = understand(frame, hints)
+    assert "Date and Time, in hours" in layout.describe() and layout.sensors == ("a",)
+    np.testing.assert_array_equal(convert(frame[::-1], layout).time, stamps)
+    np.testing.assert_array_equal(convert(pd.DataFrame({"Date": stamps, "a": 1.0}), layout).time, stamps)
+    with pytest.raises(InputError, match="row 1, column 'Time': '25:00' is not a time of day"):
+        convert(frame.replace(frame["Time"][1], "25:00"), layout)
+
+
 def test_dates_that_read_two_ways_are_refused():
     with pytest.raises(InputError, match="day or the month first"):
         understand(FRAME.assign(time=["01/02/2024", "01/03/2024", "01/04/2024"]), Hints())

@@ -1,6 +1,7 @@
 """Dates and timestamps, however they are spelled, as seconds."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ _DATE = re.compile(
     rf"|(\w+,? )?(\d\d?[ .-]*{_MONTH}\w*|{_MONTH}\w*\.? \d\d?)[ ,.-]+\d\d",
     re.IGNORECASE,
 )
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 _UNITS = {
     "cycles": "cycles?",
     "hours": "hours?|hrs?|h",
@@ -45,19 +47,41 @@ def unit_in_name(name: str) -> str:
     return found[-1] if found else "time units"
 
 
-def holds_dates(table: Table, name: str) -> bool:
-    column = table.columns[name]
-    if column.dtype.kind == "M" or table.is_numeric(name):
-        return column.dtype.kind == "M"
-    sample = [str(cell).strip() for cell in column[:: max(table.rows // 200, 1)]]
+def _mostly(table: Table, name: str, test: Callable[[str], object]) -> bool:
+    if table.is_numeric(name):
+        return False
+    sample = [str(cell).strip() for cell in table.columns[name][:: max(table.rows // 200, 1)]]
     sample = [cell for cell in sample if re.search(r"\d", cell)]
-    return sum(bool(_DATE.match(cell)) for cell in sample) > len(sample) / 2
+    return sum(bool(test(cell)) for cell in sample) > len(sample) / 2
 
 
-def read_instants(table: Table, name: str, day_first: bool | None = None) -> Instants | None:
+def holds_dates(table: Table, name: str) -> bool:
+    return table.columns[name].dtype.kind == "M" or _mostly(table, name, _DATE.match)
+
+
+def holds_times_of_day(table: Table, name: str) -> bool:
+    return _mostly(table, name, _TIME_OF_DAY.fullmatch)
+
+
+def _since_midnight(table: Table, name: str) -> pd.TimedeltaIndex:
+    codes, cells = table.text(name)
+    times = pd.to_datetime(
+        [f"1970-01-01 {cell}" if _TIME_OF_DAY.fullmatch(cell) else "" for cell in cells],
+        format="mixed",
+        errors="coerce",
+    )
+    if times.hasnans:
+        table.refuse(name, times.isna()[codes], "is not a time of day. Write it as 14:30 or 14:30:05.")
+    return (times - pd.Timestamp(0)).as_unit("us")[codes]
+
+
+def read_instants(
+    table: Table, name: str, time_of_day: str | None = None, day_first: bool | None = None
+) -> Instants | None:
     """The column as points in time, or None if it holds plain running time.
 
-    `day_first` settles dates such as 01/02/2024 where the column itself does not.
+    `time_of_day` is a column that completes dates which have none. `day_first` settles dates such as
+    01/02/2024 where the column itself does not.
     """
     if table.columns[name].dtype.kind == "M":
         stamps = pd.DatetimeIndex(table.columns[name])
@@ -67,6 +91,8 @@ def read_instants(table: Table, name: str, day_first: bool | None = None) -> Ins
         return None
     if stamps.hasnans:
         table.refuse(name, stamps.isna(), "is not a date. Write it as 2024-01-31 or 2024-01-31 14:30.")
+    if time_of_day and (stamps == stamps.normalize()).all():
+        stamps = stamps + _since_midnight(table, time_of_day)
     return Instants((stamps.tz_convert(None) if stamps.tz else stamps).to_numpy(), day_first)
 
 

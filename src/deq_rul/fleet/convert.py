@@ -50,7 +50,8 @@ def read_ages(table: Table, layout: Layout) -> tuple[Order, np.ndarray, np.ndarr
         time = order.arrange(time)
         whole = not table.is_numeric(name) and (time % 1 == 0).all()
         return order, time.astype(np.int64 if whole else time.dtype), time.astype(float)
-    if (instants := read_instants(table, name, calendar.day_first)) is None:
+    time_of_day = names.find(layout.time_of_day, table.columns)
+    if (instants := read_instants(table, name, time_of_day, calendar.day_first)) is None:
         table.refuse(name, np.ones(1, bool), "is not a date, and the model was fitted on dates. Give dates.")
     order = order_rows(table, unit, instants.stamps, only)
     time = order.arrange(instants.stamps).copy()

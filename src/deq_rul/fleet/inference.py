@@ -16,7 +16,7 @@ from deq_rul.fleet.events import find_event
 from deq_rul.fleet.histories import Histories
 from deq_rul.fleet.layout import Calendar, Hints, Layout
 from deq_rul.fleet.ordering import Order, order_rows
-from deq_rul.fleet.roles import find_time, find_unit
+from deq_rul.fleet.roles import find_time, find_time_of_day, find_unit
 from deq_rul.fleet.spelling import MISSING, parse_numbers
 from deq_rul.fleet.table import TRUTH, Table
 
@@ -39,12 +39,14 @@ def understand(frame: pd.DataFrame, hints: Hints) -> Layout:
     def free() -> list[str]:
         return [name for name in table.columns if name not in {*roles.values(), *conditions, *ignored}]
 
+    roles["time_of_day"] = find_time_of_day(table, free(), roles["time"])
     if hints.unit is None:
         roles["unit"] = find_unit(table, free(), roles["time"])
     order = order_rows(table, roles["unit"])
     if hints.time is None:
         roles["time"] = find_time(table, free(), order)
-    layout = _with_clock(table, roles["unit"], roles["time"])
+    layout = _with_clock(table, roles["unit"], roles["time"], roles["time_of_day"])
+    roles["time_of_day"] = layout.time_of_day
     order, time, age = read_ages(table, layout)
     if hints.event is None and roles["label"] is None:
         roles["event"] = find_event(table, free(), order, age)
@@ -92,16 +94,16 @@ def _given(table: Table, name: str | None, flag: str) -> str | None:
     return found
 
 
-def _with_clock(table: Table, unit: str | None, time: str | None) -> Layout:
+def _with_clock(table: Table, unit: str | None, time: str | None, time_of_day: str | None) -> Layout:
     """Timestamps are measured in the longest of days, hours, minutes and seconds that fits between rows."""
-    if time is None or (instants := read_instants(table, time)) is None:
+    if time is None or (instants := read_instants(table, time, time_of_day)) is None:
         return Layout(unit=unit, time=time, time_unit=unit_in_name(time or "cycle"))
     order = order_rows(table, unit, instants.stamps)
     steps = np.diff(order.arrange(instants.seconds))[order.within]
     step = float(np.median(steps[steps > 0])) if steps.any() else SECONDS["days"]
     name = next((name for name in ("days", "hours", "minutes") if step >= 0.9 * SECONDS[name]), "seconds")
     calendar = Calendar(seconds=SECONDS[name], step=step / SECONDS[name], day_first=instants.day_first)
-    return Layout(unit=unit, time=time, time_unit=name, calendar=calendar)
+    return Layout(unit=unit, time=time, time_of_day=time_of_day, time_unit=name, calendar=calendar)
 
 
 def _sort_out_text(

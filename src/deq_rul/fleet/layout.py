@@ -35,6 +35,7 @@ class Layout(BaseModel):
 
     unit: str | None = None
     time: str | None = None
+    time_of_day: str | None = None  # beside a time column of bare dates
     event: str | None = None
     label: str | None = None  # true RUL
     conditions: tuple[str, ...] = ()
@@ -51,9 +52,10 @@ class Layout(BaseModel):
 
     def describe(self) -> str:
         ends = "by the label" if self.label else "every unit fails at its last row"
+        clock = " and ".join(filter(None, (self.time, self.time_of_day)))
         lines = [
             ("unit", "a file each" if self.unit_from_file else self.unit or "none: the table is one unit"),
-            ("time", f"{self.time or 'row order'}, in {self.time_unit}"),
+            ("time", f"{clock or 'row order'}, in {self.time_unit}"),
             ("event", self.event or f"none: {ends}"),
             ("label", self.label or "none"),
             ("conditions", listed(self.conditions) or "none"),

@@ -4,7 +4,7 @@ import numpy as np
 
 from deq_rul.errors import InputError
 from deq_rul.fleet import names
-from deq_rul.fleet.clock import holds_dates
+from deq_rul.fleet.clock import holds_dates, holds_times_of_day
 from deq_rul.fleet.ordering import Order
 from deq_rul.fleet.table import Table
 
@@ -41,6 +41,17 @@ def find_time(table: Table, candidates: list[str], order: Order) -> str | None:
             )
     if len(found) > 1:
         raise InputError(f"{names.listed(found)} could each be the time. Say which one is with --time.")
+    return found[0] if found else None
+
+
+def find_time_of_day(table: Table, candidates: list[str], time: str | None) -> str | None:
+    """The column that goes with the dates, as in a logger's `Date` and `Time`."""
+    if not any(holds_dates(table, name) for name in ([time] if time else candidates)):
+        return None
+    found = [name for name in candidates if holds_times_of_day(table, name)]
+    found = names.matching(names.TIME, found) or found
+    if len(found) > 1:
+        raise InputError(f"{names.listed(found)} could each be the time of day. Leave out the others with --ignore.")
     return found[0] if found else None
 
 

@@ -54,7 +54,8 @@ def read_excel(path: Path) -> Sheet:
     check_limit("Excel bytes", path.stat().st_size, path)
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.height]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+            sheets = [sheet for sheet in sheets if sheet.height]
             cells = sheets[0].to_python(skip_empty_area=False) if sheets else []
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
