@@ -13,6 +13,7 @@ import deq_rul
 from benchmarks.interfaces import served
 from deq_rul.fleet.simulator import simulate
 from deq_rul.spreadsheet import write_csv
+from deq_rul.uncertainty.estimates import CHUNK_ROWS
 
 
 def test_the_command_kedro_and_python_give_the_same_model(shell, project):
@@ -39,7 +40,9 @@ def test_the_command_kedro_and_python_give_the_same_model(shell, project):
     assert (project / "by_python/model.json").read_text() == by_command
 
 
-def test_predict_and_evaluate_match_python(shell, predictor, model_folder, in_service, tmp_path):
+def test_predict_and_evaluate_match_python(shell, predictor, model_folder, tmp_path):
+    in_service = simulate(450, seed=5, in_service=True)
+    assert len(in_service) > CHUNK_ROWS  # so that it is printed in parts
     in_service = in_service.replace({"unit": {"sim-1": "007", "sim-2": "7", "sim-3": "NA"}})
     in_service.to_csv(tmp_path / "units.csv", index=False)
     printed = shell("deq-rul", "predict", model_folder, tmp_path / "units.csv", "--all-rows", "--level", 0.8).stdout

@@ -58,7 +58,7 @@ def test_the_final_row_counts(predictor, worn):
 def test_a_few_rows_give_a_wide_interval(predictor, rows):
     fleet = simulate(400, seed=4, in_service=True)  # cut at random: coverage is not promised at one true RUL
     whole, brief = predictor.evaluate(fleet), predictor.evaluate(fleet.groupby("unit").tail(rows))
-    assert brief["interval_width"] > 1.2 * whole["interval_width"] and brief["coverage"] > 0.85
+    assert brief["interval_width"] > 1.2 * whole["interval_width"] and brief["coverage"] > 0.9
 
 
 def test_missing_sensors_widen_the_interval(predictor, in_service):

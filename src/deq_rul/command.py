@@ -4,6 +4,7 @@ import gc
 import json
 import logging
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -49,10 +50,13 @@ def _open(model: Path, files: tuple[Path, ...], run_to_failure: bool = False) ->
     return predictor, predictor.histories(read_table(files, predictor.manifest.origin.layout.unit), run_to_failure)
 
 
-def _print_csv(table: Any) -> None:
+def _print_csv(parts: Iterable[Any]) -> None:
+    import pandas as pd
+
     from deq_rul.spreadsheet import write_csv
 
-    write_csv(table, sys.stdout)
+    for number, part in enumerate(parts):
+        write_csv(pd.DataFrame(part), sys.stdout, header=not number)
 
 
 def _run_full(fleet: str, parameters: dict[str, Any], env: str | None = None) -> None:
@@ -115,7 +119,7 @@ def fit(
 def predict(model: Path, files: tuple[Path, ...], **options: Any) -> None:
     """Print RUL and its interval for the units in FILES, as CSV."""
     predictor, histories = _open(model, files)
-    _print_csv(predictor.predict(histories, **options))
+    _print_csv(predictor.predict_in_parts(histories, **options))
 
 
 @main.command()
@@ -150,7 +154,7 @@ def plan(model: Path, files: tuple[Path, ...], level: float | None, report: Path
         from deq_rul.plan_report import write_plan_report
 
         write_plan_report(report, predictor, histories, table, level, **terms)
-    _print_csv(table)
+    _print_csv([table])
 
 
 @main.command()

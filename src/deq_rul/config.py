@@ -62,7 +62,7 @@ class Resampling(Record):
     noise: NonNegativeFloat = 1.1
     offset: NonNegativeFloat = 0.03
     late: Share = 0.35
-    faulty: Share = 0.15
+    faulty: Share = 0.3
 
 
 class Architecture(Record):
@@ -71,7 +71,7 @@ class Architecture(Record):
     contraction: bool = True
     explicit_steps: PositiveInt | None = None
     head: tuple[PositiveInt, PositiveInt] | None = (64, 32)
-    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.05
+    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.012
     output: Literal["distribution", "point"] = "distribution"
 
 

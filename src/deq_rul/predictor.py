@@ -119,7 +119,7 @@ class Predictor:
 
     def _estimates(self, histories: Histories, all_rows: bool) -> Iterator[dict[str, np.ndarray]]:
         for part in histories.chunks(CHUNK_ROWS):
-            yield estimate(part, self.manifest.featuriser, self.sampler, all_rows)
+            yield estimate(part, self.manifest.featuriser, self.sampler, np.arange(len(part.age)) if all_rows else None)
 
     def _level(self, level: float | None) -> float:
         level, units = (
@@ -138,14 +138,17 @@ class Predictor:
         self, units: Units, *, level: float | None = None, all_rows: bool = False, spans: Sequence[float] = ()
     ) -> pd.DataFrame:
         """RUL and its interval at each unit's last row, and the risk of failing within each of `spans`."""
-        level, parts = self._level(level), []
+        return _joined(list(self.predict_in_parts(units, level=level, all_rows=all_rows, spans=spans)))
+
+    def predict_in_parts(
+        self, units: Units, *, level: float | None = None, all_rows: bool = False, spans: Sequence[float] = ()
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """The columns of `predict` for a few units at a time, so that they need never all be in memory."""
+        level = self._level(level)
         for estimates in self._estimates(self.histories(units), all_rows):
-            distribution = self.manifest.calibration.distribution(estimates)
-            parts.append(answers(estimates, distribution, level))
-            for span in spans:
-                risk = distribution.risk(span).round(4)
-                parts[-1][f"risk_{span:g}"] = np.where(estimates["status"] == OK, risk, np.nan)
-        return _joined(parts)
+            distribution, trusted = self.manifest.calibration.distribution(estimates), estimates["status"] == OK
+            risks = {f"risk_{span:g}": np.where(trusted, distribution.risk(span).round(4), np.nan) for span in spans}
+            yield answers(estimates, distribution, level) | risks
 
     def score(self, units: Units, *, level: float | None = None, all_rows: bool = True) -> pd.DataFrame:
         """Predictions beside the truth. With no RUL or event column, each unit fails at its last row."""

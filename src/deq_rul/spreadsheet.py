@@ -8,7 +8,7 @@ import pandas as pd
 _FORMULA = r"^(?![+-]?\d+(?:\.\d+)?$)(?=\s*[=+\-@]|[\t\r])"
 
 
-def write_csv(table: pd.DataFrame, target: Any) -> None:
+def write_csv(table: pd.DataFrame, target: Any, header: bool = True) -> None:
     """Write to a path or stream, with an apostrophe before any text that would run as a formula."""
     guarded = {}
     for name, column in table.select_dtypes(["object", "str"]).items():
@@ -16,4 +16,4 @@ def write_csv(table: pd.DataFrame, target: Any) -> None:
         risky = values[values.astype(str).astype(object).str.contains(_FORMULA)]
         if len(risky):
             guarded[str(name)] = column.mask(column.isin(risky), "'" + column.astype(str))
-    table.assign(**guarded).to_csv(target, index=False, lineterminator="\n")
+    table.assign(**guarded).to_csv(target, header=header, index=False, lineterminator="\n")

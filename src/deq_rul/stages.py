@@ -1,6 +1,5 @@
 """The stages of fitting. Kedro's nodes, `deq_rul.fit` and the studies all run these functions."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from deq_rul.config import Compute, Settings
 from deq_rul.features.featuriser import Featuriser
 from deq_rul.features.preprocessing import TABLE_ROWS, Preprocessor, thinned
 from deq_rul.features.selection import rank_columns
-from deq_rul.fleet.corruptions import late_stretch
 from deq_rul.fleet.histories import Histories
 from deq_rul.fleet.origin import Origin
 from deq_rul.model.devices import choose_device
@@ -18,11 +16,8 @@ from deq_rul.model.ensemble import Ensemble, assign_folds, train_ensemble
 from deq_rul.predictor import Manifest, Predictor
 from deq_rul.uncertainty.calibration import Calibration
 from deq_rul.uncertainty.estimates import CHUNK_ROWS, estimate
+from deq_rul.uncertainty.held_out import held_out_estimates
 from deq_rul.uncertainty.sampling import Sampler
-
-HELD_OUT_ROWS = 500_000  # calibration gains nothing from more
-LATE_COPIES = 3
-LATE_SPAN = 0.5  # of the horizon
 
 
 def _fitting_units(train: Histories, settings: Settings) -> Histories:
@@ -46,46 +41,24 @@ def select_features(
     return Featuriser.fit(fitting, preprocessor, ranking, settings), ranking
 
 
-def _estimates(histories: Histories, featuriser: Featuriser, sampler: Sampler) -> pd.DataFrame:
-    parts = (estimate(part, featuriser, sampler, all_rows=True) for part in histories.chunks(CHUNK_ROWS))
-    return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
-
-
 def _continued(ensemble: Ensemble, settings: Settings) -> Settings:
     """The settings after training. The rest stay as trained: another seed would mean other folds."""
     later = {"uncertainty": settings.uncertainty, "maintenance": settings.maintenance, "compute": settings.compute}
     return ensemble.settings.model_copy(update=later)
 
 
-def out_of_fold(train: Histories, ensemble: Ensemble) -> Iterator[tuple[Histories, Sampler]]:
-    """Each member, alone, beside the units that it never saw."""
-    weights, settings, featuriser = ensemble
-    folds, device = assign_folds(train, settings), choose_device(settings.compute)
-    for member in range(settings.training.members):
-        own = {name: value[member : member + 1] for name, value in weights.items()}
-        yield train.keep_units(folds == member), Sampler(own, settings, featuriser.shape, device)
-
-
 def infer_held_out(train: Histories, ensemble: Ensemble, settings: Settings) -> pd.DataFrame:
-    """Out-of-fold estimates at the training units' rows, and on copies that are `cut` to start late."""
-    settings, featuriser = _continued(ensemble, settings), ensemble.featuriser
-    rng, parts = np.random.default_rng(settings.seed), []
-    for fold, (unseen, sampler) in enumerate(out_of_fold(train, ensemble._replace(settings=settings))):
-        unseen = thinned(unseen, HELD_OUT_ROWS // settings.training.members, settings.seed)
-        cuts = LATE_COPIES if settings.inputs.kind == "tokens" else 0
-        copies = [late_stretch(unseen, LATE_SPAN * featuriser.horizon, rng) for _ in range(cuts)]
-        for histories in (unseen, *copies):
-            rows = _estimates(histories, featuriser, sampler)
-            parts.append(rows.assign(fold=fold, cut=histories is not unseen))
-    rows = pd.concat(parts, ignore_index=True)
-    return rows[rows["last"] | (rows["history_rows"] >= settings.inputs.rows_to_train)].reset_index(drop=True)
+    return held_out_estimates(train, ensemble._replace(settings=_continued(ensemble, settings)))
 
 
 def infer_test(test: Histories, ensemble: Ensemble, settings: Settings) -> pd.DataFrame:
     """The whole ensemble's estimates at every row of the test units, if there are any."""
     settings, featuriser = _continued(ensemble, settings), ensemble.featuriser
     sampler = Sampler(ensemble.weights, settings, featuriser.shape, choose_device(settings.compute))
-    return _estimates(test, featuriser, sampler) if len(test.units) else pd.DataFrame()
+    if not len(test.units):
+        return pd.DataFrame()
+    parts = (estimate(part, featuriser, sampler, np.arange(len(part.age))) for part in test.chunks(CHUNK_ROWS))
+    return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
 
 
 def calibrate(held_out: pd.DataFrame, origin: Origin, ensemble: Ensemble, settings: Settings) -> Predictor:

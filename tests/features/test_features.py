@@ -110,7 +110,8 @@ def test_what_only_a_lost_sensor_showed_is_held():
     z[:] = 2
     z[50:, 1] = np.nan
     found = health.estimate(z, regime, np.array([0, 2000]))
-    np.testing.assert_allclose(found[-1, :-1], found[0, :-1], atol=0.01)
+    np.testing.assert_allclose(found[-1, :2], found[0, :2], atol=0.01)
+    assert found[-1, 2:].sum() == pytest.approx(1, abs=0.1) and not found[0, 2:].any()
 
 
 def test_trends_are_closer_to_the_truth_than_each_unit_fitted_alone():

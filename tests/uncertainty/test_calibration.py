@@ -24,6 +24,7 @@ def rows(units, seed, censored=0.0):
         "scale": 2.0,
         "age": 100.0,
         "cut": False,
+        "peers": 0.0,
         "lateness": 0.0,
         "truth": np.minimum(truth, 100),
     }
@@ -64,6 +65,19 @@ def test_histories_that_start_late_get_their_own_quantiles():
     calibration, fresh = fitted(pd.concat([rows(300, 0), late(rows(300, 1))], ignore_index=True)), rows(1000, 2)
     assert calibration.units == 300
     assert covered(calibration, late(fresh), 0.9).mean() == pytest.approx(0.9, abs=0.025)
+
+
+def test_noise_that_the_mean_of_the_members_cancels_is_left_out():
+    def noisy(table, seed, members):
+        noise = np.random.default_rng(seed).normal(0, 1.2 / members**0.5, len(table))
+        return table.assign(location=table["location"] + noise, peers=1.2)
+
+    single, fresh = noisy(rows(2000, 0).query("location < 55"), 0, 1), rows(3000, 1).query("25 < location < 45")
+    mean = noisy(fresh, 1, 5)
+    steadied = covered(fitted(single, clusters=1), mean.assign(scale=np.hypot(2, 1.2)), 0.8).mean()
+    as_if_alone = covered(fitted(single.assign(peers=0.0), clusters=1), mean, 0.8).mean()
+    exact = covered(fitted(noisy(rows(2000, 0).query("location < 55"), 0, 5).assign(peers=0.0), clusters=1), mean, 0.8)
+    assert steadied == pytest.approx(exact.mean(), abs=0.012) and as_if_alone > steadied + 0.025
 
 
 def test_the_symmetric_factor_solves_equation_19():

@@ -20,7 +20,7 @@ def costs(curves: pd.DataFrame, train: Histories, featuriser: Featuriser, sample
     few = Sampler(network.state_dict(), fewest, network.shape, sampler.device)
 
     def seconds(chosen: Sampler) -> float:
-        return min(timeit.repeat(lambda: estimate(unit, featuriser, chosen, False), number=1, repeat=REPEATS))
+        return min(timeit.repeat(lambda: estimate(unit, featuriser, chosen), number=1, repeat=REPEATS))
 
     latency, epoch = seconds(sampler), float(curves["seconds"].iloc[0])
     return {

@@ -25,7 +25,7 @@ class Featuriser(Record):
     fresh: Singles  # (kept,): a new unit's typical z-scores
     health: Health
     present: float  # the share of the information on health that training rows had
-    origin: Singles  # (indices + 1,): a new unit's typical health
+    origin: Singles  # (indices,): a new unit's typical health
 
     @classmethod
     def fit(cls, histories: Histories, preprocessor: Preprocessor, ranking: pd.DataFrame, settings: Settings) -> Self:
@@ -38,7 +38,7 @@ class Featuriser(Record):
             else Health.identity(regimes, len(kept))
         )
         young = histories.age <= histories.age.min() + settings.inputs.baseline * preprocessor.horizon
-        indices = health.estimate(z, scored.regime, histories.starts)[young, :-1]
+        indices = health.estimate(z, scored.regime, histories.starts)[young, : health.count]
         return cls(
             preprocessor=preprocessor,
             settings=settings.inputs,
@@ -47,7 +47,7 @@ class Featuriser(Record):
             fresh=np.nan_to_num(z[young]).mean(0),
             health=health,
             present=(~np.isnan(z)).mean(0) @ health.worth,
-            origin=np.append(indices.mean(0), 0),
+            origin=indices.mean(0),
         )
 
     @property
@@ -61,13 +61,13 @@ class Featuriser(Record):
     @property
     def shape(self) -> tuple[int, int]:
         if self.settings.kind == "tokens":
-            return token_shape(len(self.origin) - 1, self.settings)
+            return token_shape(self.health.count, self.settings)
         return window_shape(len(self.kept) + self.keeps_age, self.settings)
 
     def indices(self, z: np.ndarray, regime: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """Health relative to a typical new unit, then the missing share, from the kept columns of z."""
+        """Health relative to a typical new unit, then the missing shares, from the kept columns of z."""
         indices = self.health.estimate(z, regime, starts)
-        indices -= self.origin
+        indices[:, : self.health.count] -= self.origin
         return indices
 
     def tokens(

@@ -27,7 +27,7 @@ def _estimate(
     z: np.ndarray, regime: np.ndarray, starts: np.ndarray, loadings: np.ndarray, weights: np.ndarray, held: np.ndarray
 ) -> np.ndarray:
     count, columns = loadings.shape[1:]
-    out = np.empty((len(z), count + 1), np.float32)
+    out = np.zeros((len(z), 2 * count), np.float32)
     recent, filled = np.empty(count, np.float32), np.empty(columns, np.float32)
     seen = np.empty(columns, np.bool_)
     for unit in range(len(starts) - 1):
@@ -35,26 +35,39 @@ def _estimate(
         for row in range(starts[unit], starts[unit + 1]):
             k, first = max(regime[row], 0), row == starts[unit]
             for _ in range(30 if first else 1):  # a first row has no past, so it is refilled from itself
-                lost = np.float32(0)
+                whole = True
                 for c in range(columns):
                     filled[c] = z[row, c]
                     if filled[c] == filled[c]:
                         seen[c] = True
                     else:
+                        if whole:
+                            whole, out[row, count:] = False, 0
                         filled[c] = 0
                         for i in range(count):
                             filled[c] += recent[i] * (held[k, i, c] if seen[c] else loadings[k, i, c])
-                            lost += weights[k, i, c] * loadings[k, i, c]
+                            out[row, count + i] += weights[k, i, c] * loadings[k, i, c]
                 for i in range(count):
                     index = np.float32(0)
                     for c in range(columns):
                         index += weights[k, i, c] * filled[c]
                     out[row, i] = index
                     recent[i] = index if first else MEMORY * recent[i] + (1 - MEMORY) * index
-                out[row, count] = lost / count
-                if lost == 0:
+                if whole:
                     break
     return out
+
+
+@kernel
+def _readings(indices: np.ndarray, regime: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+    z = np.zeros((len(indices), loadings.shape[2]), np.float32)
+    for row in range(len(z)):
+        out, loading = z[row], loadings[regime[row]]
+        for i in range(len(loading)):
+            index = indices[row, i]
+            for c in range(len(out)):
+                out[c] += index * loading[i, c]
+    return z
 
 
 def _directions(x: np.ndarray, slow: np.ndarray) -> np.ndarray:
@@ -82,7 +95,7 @@ class Health(Record):
     def fit(cls, z: np.ndarray, regime: np.ndarray, starts: np.ndarray, regimes: int) -> Self:
         from scipy.linalg import pinvh
 
-        x = cls.identity(regimes, z.shape[1]).estimate(z, regime, starts)[:, :-1]
+        x = cls.identity(regimes, z.shape[1]).estimate(z, regime, starts)[:, : z.shape[1]]
         index = x @ _directions(x, around(x, starts))
         loadings = np.zeros((regimes, index.shape[1], x.shape[1]))
         weights = np.zeros_like(loadings)
@@ -100,6 +113,10 @@ class Health(Record):
         size = np.sqrt(spread * spread.max()) / INDEX_SPREAD  # weak indices stay smaller, but not tiny
         return cls(loadings=loadings * size, weights=weights / size)
 
+    @property
+    def count(self) -> int:
+        return int(self.weights.shape[1])
+
     @cached_property
     def worth(self) -> np.ndarray:
         """Each column's share of the information on health."""
@@ -111,6 +128,10 @@ class Health(Record):
         """Loadings with the shrinkage undone: what a lost sensor showed stays put, where it would fade to zero."""
         return np.linalg.pinv(self.loadings @ self.weights.mT, 1e-3) @ self.loadings
 
+    def readings(self, indices: np.ndarray, regime: np.ndarray) -> np.ndarray:
+        """The z-scores that this health alone would give."""
+        return _readings(indices, regime, self.loadings)
+
     def estimate(self, z: np.ndarray, regime: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """(rows, indices + 1). The last column is the share of the row's information that was missing."""
+        """(rows, 2 * indices): the indices, then the share of the information on each that was missing."""
         return _estimate(np.ascontiguousarray(z), regime, starts, self.loadings, self.weights, self._held)

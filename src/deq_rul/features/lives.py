@@ -1,7 +1,7 @@
 """Resampled lives: fresh ones for every batch, so that the network cannot memorise a unit's noise.
 
-A new life is a real unit's trend, nudged by the difference between two similar units, stretched in
-time, and given residuals from the same stage of that unit's life. Some start late, skip rows or lose
+A new life is a real unit's trend, nudged by differences between similar units, stretched in time,
+and given residuals from the same stage of that unit's life. Some start late, skip rows or lose
 sensors, which is how the network learns what such histories are worth.
 """
 
@@ -15,6 +15,7 @@ from deq_rul.features.trends import GRID, fit_trends
 from deq_rul.fleet.histories import Histories
 
 NEIGHBOURS = 40
+PAIRS = 3  # of similar units, whose differences nudge a life
 FEW_INDICES = 5
 NOISE_WINDOW = 0.3  # residuals come from this share of the life around the same stage
 MAX_ROWS = 256  # a longer life is drawn on a coarser grid, with noise to match
@@ -34,7 +35,7 @@ def _trace(
     residuals: np.ndarray,
     dice: np.ndarray,  # (rows,) uniform in [-1, 1)
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    indices = np.zeros((starts[-1], trends.shape[2] + 1), np.float32)
+    indices = np.zeros((starts[-1], 2 * trends.shape[2]), np.float32)
     age, source = np.empty(starts[-1]), np.empty(starts[-1], np.int64)
     for life in range(len(trends)):
         for i in range(starts[life + 1] - starts[life]):
@@ -71,7 +72,7 @@ class ResampledLives:
         self.featuriser, self.settings, self.step = featuriser, settings, featuriser.preprocessor.step
         scored = featuriser.preprocessor.score(histories, histories.last_rows)
         z, self.regime = scored.z[:, featuriser.kept], np.maximum(scored.regime, 0)
-        indices = featuriser.indices(z, self.regime, histories.starts)[:, :-1]
+        indices = featuriser.indices(z, self.regime, histories.starts)[:, : featuriser.health.count]
         self.trends = np.empty((len(histories.units), GRID, indices.shape[1]), np.float32)
         self.residuals = np.empty_like(indices)
         for fate in np.unique(histories.failed):  # lives that were cut short have shapes of their own
@@ -89,22 +90,17 @@ class ResampledLives:
         self.similar = _similar(self.trends, self.spans, whole)
 
     def _readings(self, indices: np.ndarray, regime: np.ndarray) -> np.ndarray:
-        """The z-scores that health alone would give."""
-        loadings = self.featuriser.health.loadings
-        z = np.empty((len(indices), loadings.shape[2]), np.float32)
-        for k, loading in enumerate(loadings):
-            z[regime == k] = (indices[regime == k] + self.featuriser.origin[:-1]) @ loading
-        return z
+        return self.featuriser.health.readings(indices + self.featuriser.origin, regime)
 
     def _lose_sensors(
         self, rng: np.random.Generator, indices: np.ndarray, source: np.ndarray, starts: np.ndarray
     ) -> np.ndarray:
         """Health estimated again, with scattered readings lost and some sensors lost from some row on."""
         regime, lengths = self.regime[source], np.diff(starts)
-        z = self._readings(indices[:, :-1], regime) + self.unexplained[source]
+        z = self._readings(indices[:, : self.featuriser.health.count], regime) + self.unexplained.take(source, 0)
         lives, columns = len(lengths), z.shape[1]
         scattered = np.repeat(0.6 * rng.random(lives) ** 3, lengths)[:, None]
-        z[rng.random(z.shape, np.float32) < scattered] = np.nan
+        np.putmask(z, rng.integers(256, size=z.shape, dtype=np.uint8) < (256 * scattered).astype(np.uint8), np.nan)
         reliance = self.featuriser.health.worth**2  # the sensors that matter most get the most practice
         chance = np.where(rng.random((lives, 1)) < 0.2, 0.3, 0.3 / columns + 0.5 * reliance / reliance.sum())
         dying = rng.random((lives, columns)) < chance
@@ -112,15 +108,21 @@ class ResampledLives:
             z[starts[life] + int(max(rng.uniform(-1, 1), 0) * lengths[life]) : starts[life + 1], column] = np.nan
         return self.featuriser.indices(z, regime, starts)
 
+    def _nudged(self, rng: np.random.Generator, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """New trends near those of `unit`, and the factors on their lengths of life."""
+        lives, count = len(unit), self.trends.shape[2]
+        towards, away = self.similar[unit, rng.integers(self.similar.shape[1], size=(2, PAIRS, lives))]
+        sparseness = max(count / FEW_INDICES, 1)  # more indices leave more room between units
+        mix = rng.normal(0, self.settings.mix * sparseness / PAIRS**0.5, (PAIRS, lives)).astype(np.float32)
+        offset = rng.normal(0, self.settings.offset, (lives, 1, count)).astype(np.float32)
+        nudge = np.einsum("pl,plgi->lgi", mix, self.trends[towards] - self.trends[away])
+        stretch = ((self.spans[towards] / self.spans[away]) ** mix).prod(0)
+        return self.trends[unit] + nudge + offset, stretch * rng.lognormal(0, self.settings.stretch, lives)
+
     def draw(self, rng: np.random.Generator, count: int) -> Examples:
         settings, horizon, lives = self.settings, self.featuriser.horizon, max(count // EXAMPLES_A_LIFE, 8)
         unit = self.lottery[rng.integers(len(self.lottery), size=lives)]
-        towards, away = self.similar[unit, rng.integers(self.similar.shape[1], size=(2, lives))]
-        sparseness = max(self.trends.shape[2] / FEW_INDICES, 1) ** 0.5  # more indices leave more room between units
-        mix = rng.normal(0, settings.mix * sparseness, lives).astype(np.float32)
-        offset = rng.normal(0, settings.offset, (lives, 1, self.trends.shape[2])).astype(np.float32)
-        trends = self.trends[unit] + mix[:, None, None] * (self.trends[towards] - self.trends[away]) + offset
-        stretch = (self.spans[towards] / self.spans[away]) ** mix * rng.lognormal(0, settings.stretch, lives)
+        trends, stretch = self._nudged(rng, unit)
         rows = np.maximum(np.rint(self.spans[unit] * stretch / self.step), 1)
 
         late = rng.random(lives) < settings.late

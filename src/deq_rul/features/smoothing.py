@@ -21,8 +21,9 @@ def local_lines(
     Eq. 21 with its bias correction, for beta = exp(-1 / scale).
     """
     channels, count = x.shape[1], len(scales)
-    lines = np.empty((2, channels, count, len(rows)), np.float32)
-    lags = np.empty((3, count, len(rows)), np.float32)
+    padded = len(rows) + 16  # at a power of two apart, the outputs would evict each other from the cache
+    lines = np.empty((2, channels, count, padded), np.float32)
+    lags = np.empty((3, count, padded), np.float32)
     total, lagged, weights = np.zeros((count, channels)), np.zeros((count, channels)), np.zeros((count, 3))
     decay, decayed_over, wanted = np.ones(count), 0.0, 0
     for unit in range(len(starts) - 1):
@@ -52,7 +53,7 @@ def local_lines(
                         lines[0, c, k, wanted] = total[k, c] * share
                         lines[1, c, k, wanted] = (lagged[k, c] - lag * total[k, c]) * share
                 wanted += 1
-    return lines, lags
+    return lines[..., : len(rows)], lags[..., : len(rows)]
 
 
 def smooth(z: np.ndarray, age: np.ndarray, starts: np.ndarray, scale: float) -> np.ndarray:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-LIKELIHOOD_WEIGHT = 0.03
+LIKELIHOOD_WEIGHT = 0.1
 
 
 def location_and_log_scale(outputs: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from deq_rul import stages
 from deq_rul.evaluation import metrics
 from deq_rul.fleet.corruptions import RECENT_SHARE, corruptions
 from deq_rul.fleet.histories import Histories
 from deq_rul.model.ensemble import Ensemble
 from deq_rul.predictor import Predictor
 from deq_rul.uncertainty.estimates import estimate
+from deq_rul.uncertainty.held_out import out_of_fold
 
 
 def _cut_at_random(histories: Histories, seed: int) -> Histories:
@@ -30,8 +30,8 @@ def measure_robustness(predictor: Predictor, train: Histories, test: Histories) 
         if len(test.units):
             rows = predictor.score(histories, all_rows=False)
         else:
-            members = stages.out_of_fold(histories, Ensemble(predictor.weights, settings, featuriser))
-            estimates = pd.concat(pd.DataFrame(estimate(units, featuriser, own, False)) for units, own in members)
+            members = out_of_fold(histories, Ensemble(predictor.weights, settings, featuriser))
+            estimates = pd.concat(pd.DataFrame(estimate(units, featuriser, own)) for units, own, _ in members)
             rows = metrics.score_rows(estimates, manifest.calibration, level)
         rows = rows.dropna(subset="truth")
         table.append({"corruption": corruption, "sensor": sensor, "units": len(rows), **metrics.accuracy(rows, level)})

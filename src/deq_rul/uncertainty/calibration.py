@@ -1,4 +1,4 @@
-"""The calibrated distribution: RUL = location + scale * u, with each cluster's own quantiles of u.
+"""The calibrated distribution: each cluster's own quantiles of u, the error over its scale.
 
 The quantiles come from out-of-fold rows by Kaplan-Meier, so rows beyond the horizon and rows of units
 that have not failed count as the lower bounds that they are. Intervals at any level, failure
@@ -7,12 +7,12 @@ probabilities and service dates are all read from this one table.
 
 import math
 from collections.abc import Iterator
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from deq_rul.config import Settings, Uncertainty
+from deq_rul.config import Settings
 from deq_rul.errors import InputError
 from deq_rul.storage import Doubles, Record
 from deq_rul.uncertainty.estimates import Columns
@@ -23,6 +23,8 @@ SPACING = 0.25
 LOGITS = np.arange(-48, 49) * SPACING  # the table's probabilities, as log-odds
 LOWER_SHARE = 0.35  # of an interval's misses: failing before the lower bound is the costlier surprise
 CAP_RAMP = 0.2  # chance of outliving the horizon at which an interval has become one-sided
+TAIL = 1.5  # times the logistic that fits the middle: the worst unit in a few hundred is worse than that says
+LOG_OFFSET = 0.2  # of the horizon
 CROSS_FOLDS = 5
 
 
@@ -34,6 +36,29 @@ def _logit(p: np.ndarray | float) -> np.ndarray:
 def _points(estimates: Columns, horizon: float) -> np.ndarray:
     location, scale = np.asarray(estimates["location"]), np.asarray(estimates["scale"])
     return np.column_stack([np.clip(location / horizon, 0, 1.5), np.log(scale / horizon)])
+
+
+class _Ruler(NamedTuple):
+    """Between times and u, which is (time - location) / scale near the location.
+
+    Further off it follows log(time + offset), so that a wide scale far from failure does not reach down
+    to an imminent one. The paper's symmetric intervals have no such bend.
+    """
+
+    location: np.ndarray
+    scale: np.ndarray
+    bend: np.ndarray
+
+    @classmethod
+    def of(cls, estimates: Columns, horizon: float, symmetric: bool) -> Self:
+        location, offset = np.asarray(estimates["location"]), (1e12 if symmetric else LOG_OFFSET) * horizon
+        return cls(location, np.asarray(estimates["scale"]), 1 / (np.maximum(location, 0) + offset))
+
+    def u(self, time: np.ndarray | float) -> np.ndarray:
+        return np.log1p(self.bend * (time - self.location)) / (self.bend * self.scale)
+
+    def time(self, u: np.ndarray) -> np.ndarray:
+        return self.location + np.expm1(np.minimum(self.bend * self.scale * u, 50)) / self.bend
 
 
 def _quantiles(u: np.ndarray, exact: np.ndarray, units: int, reference: np.ndarray) -> np.ndarray:
@@ -60,21 +85,39 @@ def units_needed(level: float) -> int:
     return math.ceil(level / (1 - level) - 1e-9)
 
 
-def _tables(rows: pd.DataFrame, mixture: Mixture, horizon: float, plan: Uncertainty) -> np.ndarray:
-    """Each cluster's quantiles, (clusters, LOGITS)."""
+def _steadied(quantiles: np.ndarray, variance: float) -> np.ndarray:
+    """The quantiles of an error, less an independent noise of this variance.
+
+    Noise moves a quantile outwards by variance / 2 * |f' / f|, to first order. For a logistic density f,
+    that ratio is tanh(|log-odds| / 2) / width.
+    """
+    width = max(np.ptp(np.interp([-1, 1], LOGITS, quantiles)) / 2, 1e-9)
+    return quantiles - min(variance / (2 * width), width / 2) * np.tanh(LOGITS / 2)
+
+
+def _tables(rows: pd.DataFrame, mixture: Mixture, horizon: float, settings: Settings) -> np.ndarray:
+    """Each cluster's quantiles, (clusters, LOGITS), without the part of one member's error that the mean cancels."""
+    plan, cancelled = settings.uncertainty, 1 - 1 / settings.training.members
+    noise = cancelled * (rows["peers"] / rows["scale"]).to_numpy() ** 2
     unit, cluster = pd.factorize(rows["unit"])[0], mixture.memberships(_points(rows, horizon)).argmax(1)
     remaining, failed = rows["remaining"].to_numpy(), rows["failed"].to_numpy()
-    u = ((np.minimum(remaining, horizon) - rows["location"]) / rows["scale"]).to_numpy()
+    u = _Ruler.of(rows, horizon, plan.symmetric).u(np.minimum(remaining, horizon))
     exact, known = failed & (remaining < horizon), failed | (remaining >= horizon)
-    width = max(float(np.abs(u[exact]).mean()) / math.log(4), 1e-3) if exact.any() else 1.0  # of a logistic
-    pooled, tables = _quantiles(u, exact, len(np.unique(unit[exact])), width * LOGITS), []
+    width = np.ptp(np.quantile(u[exact], [0.25, 0.75])) / math.log(9) if exact.any() else 1
+    logistic = TAIL * max(width, 1e-3) * LOGITS
+
+    def among(own: np.ndarray) -> np.ndarray:
+        units = len(np.unique(unit[own & exact]))
+        return _steadied(_quantiles(u[own], exact[own], units, logistic), noise[own].mean())
+
+    pooled, tables = among(np.ones(len(u), bool)), []
     for own in cluster == np.arange(mixture.pools.shape[1])[:, None]:
         if len(np.unique(unit[own & known])) < plan.min_units / 2:
             tables.append(pooled)
         elif plan.symmetric:
             tables.append(_symmetric_quantiles(u[own & known]))
         else:
-            tables.append(_quantiles(u[own], exact[own], len(np.unique(unit[own & exact])), pooled))
+            tables.append(among(own))
     return np.maximum.accumulate(tables, axis=1) + 1e-9 * LOGITS
 
 
@@ -91,9 +134,11 @@ class Calibration(Record):
     def fit(
         cls, held_out: pd.DataFrame, horizon: float, step: float, settings: Settings, mixture: Mixture | None = None
     ) -> Self:
-        """Rows marked `cut` come from copies of the units with their early life removed."""
+        """From `held_out_estimates`. The peers' disagreement joins the scale, as the ensemble's does in use."""
+        ends, held_out = held_out[held_out["last"] & ~held_out["cut"]], held_out.dropna(subset="peers")
+        held_out = held_out.assign(scale=np.hypot(held_out["scale"], held_out["peers"]))
         plan, real = settings.uncertainty, held_out[~held_out["cut"]]
-        unit, ends = pd.factorize(real["unit"])[0], real[real["last"]]
+        unit = pd.factorize(real["unit"])[0]
         mixture = mixture or Mixture.fit(_points(real, horizon), unit, plan.clusters, plan.min_units, settings.seed)
         late = held_out["lateness"] > 0.5
         kinds = [held_out[~late & ~held_out["cut"]], held_out[late]]
@@ -105,16 +150,19 @@ class Calibration(Record):
             mean_life=mean_life((ends["age"] + ends["remaining"]).to_numpy(), ends["failed"].to_numpy()),
             symmetric=plan.symmetric,
             mixture=mixture,
-            quantiles=np.stack([_tables(rows, mixture, horizon, plan) for rows in kinds]),
+            quantiles=np.stack([_tables(rows, mixture, horizon, settings) for rows in kinds]),
         )
 
     def crossed(self, held_out: pd.DataFrame, settings: Settings) -> Iterator[tuple[pd.DataFrame, Self]]:
-        """The out-of-fold rows in groups of units, each with quantiles taken from the other groups."""
+        """The out-of-fold rows in groups of units, each with quantiles taken from the other groups.
+
+        These are for single members. The peers have seen the unit, so they get no say.
+        """
         held_out = held_out[~held_out["cut"]]
         group = pd.factorize(held_out["unit"])[0] % CROSS_FOLDS
         for index in np.unique(group):
             others = held_out[group != index] if group.any() else held_out
-            refitted = self.fit(others, self.horizon, self.step, settings, self.mixture)
+            refitted = self.fit(others.assign(peers=0.0), self.horizon, self.step, settings, self.mixture)
             yield held_out[group == index], refitted.model_copy(update={"units": self.units})
 
     def distribution(self, estimates: Columns) -> "Distribution":
@@ -123,25 +171,24 @@ class Calibration(Record):
             shares = np.eye(shares.shape[1])[shares.argmax(1)]
         late = np.asarray(estimates["lateness"])[:, None]
         table = np.hstack([shares * (1 - late), shares * late]) @ self.quantiles.reshape(-1, len(LOGITS))
-        return Distribution(self, np.asarray(estimates["location"]), np.asarray(estimates["scale"]), table)
+        return Distribution(self, _Ruler.of(estimates, self.horizon, self.symmetric), table)
 
 
 class Distribution:
     """Calibrated distributions of RUL, one for each row."""
 
-    def __init__(self, calibration: Calibration, location: np.ndarray, scale: np.ndarray, table: np.ndarray) -> None:
-        self.calibration, self.location, self.scale = calibration, location, scale
-        self.table, self.rows = table, np.arange(len(location))
+    def __init__(self, calibration: Calibration, ruler: _Ruler, table: np.ndarray) -> None:
+        self.calibration, self.ruler, self.table, self.rows = calibration, ruler, table, np.arange(len(table))
 
     def quantile(self, probability: np.ndarray | float) -> np.ndarray:
         """Uncapped: a value beyond the horizon means only that it is beyond the horizon."""
         position = np.clip((_logit(probability) - LOGITS[0]) / SPACING, 0, len(LOGITS) - 1.000001)
         knot = position.astype(int)
         below, above = self.table[self.rows, knot], self.table[self.rows, knot + 1]
-        return self.location + self.scale * (below + (position - knot) * (above - below))
+        return self.ruler.time(below + (position - knot) * (above - below))
 
     def _below(self, time: float) -> np.ndarray:
-        u = (time - self.location) / self.scale
+        u = self.ruler.u(time)
         knot = np.clip((self.table <= u[:, None]).sum(1) - 1, 0, len(LOGITS) - 2)
         below, above = self.table[self.rows, knot], self.table[self.rows, knot + 1]
         return 1 / (1 + np.exp(-LOGITS[knot] - SPACING * np.clip((u - below) / (above - below), 0, 1)))

@@ -33,10 +33,12 @@ def _recently_missing(z: np.ndarray, worth: np.ndarray, rows: np.ndarray, seen: 
     return (gaps[rows + 1] - gaps[rows + 1 - recent]) / recent
 
 
-def estimate(histories: Histories, featuriser: Featuriser, sampler: Sampler, all_rows: bool) -> dict[str, np.ndarray]:
-    """Estimates at each unit's last row, or at every row."""
-    rows = np.arange(len(histories.age)) if all_rows else histories.last_rows
-    unit = histories.owner if all_rows else np.arange(len(rows))
+def estimate(
+    histories: Histories, featuriser: Featuriser, sampler: Sampler, rows: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
+    """Estimates at `rows`, which ascend, or else at each unit's last row."""
+    rows = histories.last_rows if rows is None else rows
+    unit = np.searchsorted(histories.starts, rows, side="right") - 1
     scored = featuriser.preprocessor.score(histories, rows)
     z, status, seen = scored.z.take(featuriser.kept, 1), scored.status, rows - histories.starts[unit] + 1
     found = moments(featuriser.reader(histories, z, scored.regime), rows, sampler, featuriser.horizon)

@@ -8,7 +8,7 @@ from deq_rul.config import Settings
 from deq_rul.model.likelihood import capped_mean, location_and_log_scale
 from deq_rul.model.network import Network
 
-MOMENTS = ("rul", "location", "scale", "spread", "rul_without_dropout", "solver_steps", "converged")
+MOMENTS = ("rul", "location", "scale", "spread", "disagreement", "rul_without_dropout", "solver_steps", "converged")
 DECIMALS = 6  # of the horizon: the last bits depend on the threads and on the batch, and must not reach a model
 WORKING_VALUES = 400_000  # in the largest tensor of a batch, which then stays in cache
 
@@ -25,12 +25,10 @@ class Sampler:
     ) -> None:
         self.network = Network.holding(weights, settings, shape).to(device, torch.float64).requires_grad_(False)
         head, rate, members = self.network.head, settings.network.dropout, self.network.members
-        self.device, self.passes = (
-            device,
-            max(-(-settings.uncertainty.passes // settings.training.members), 2),
-        )
+        self.device, self.passes = device, max(-(-settings.uncertainty.passes // settings.training.members), 2)
         # RandomState's stream is frozen across NumPy releases, so stored models keep their answers.
-        dice = np.random.RandomState(settings.seed).rand(members, self.passes, 1, sum(head.hidden))
+        # All members get the same masks, so that each is the same alone, out of fold, as in the ensemble.
+        dice = np.random.RandomState(settings.seed).rand(1, self.passes, 1, sum(head.hidden))
         masks = np.concatenate([np.ones_like(dice[:, :1]), (dice >= rate) / (1 - rate)], 1)  # pass 0: no dropout
         first, second = torch.from_numpy(masks).to(device).split(list(head.hidden), 3)
         assert head.second.bias is not None and head.last.bias is not None
@@ -54,12 +52,14 @@ class Sampler:
             rul = capped_mean(location, scale)
         passes = torch.stack([rul, location, scale])[:, :, 1:]
         centre = passes.mean(2, keepdim=True)
-        # Spread is taken within members: out-of-fold rows, which calibrate it, see only one member.
-        spread = (passes - centre).square_().sum(2).mean(1).div_(self.passes - 1).sqrt_()
+        # The spread is of the passes within each member, and the disagreement is between the members.
+        spread = (passes[0] - centre[0]).square_().sum(1).mean(0).div_(self.passes - 1).sqrt_()
         mean, solve = centre.mean((1, 2)), found.forward
-        total = torch.hypot(mean[2], spread[1]).clamp_min_(1e-4)
+        disagreement = location[:, 0].std(0, correction=int(self.network.members > 1))
+        # A learnt scale already holds the noise of dropout, since it was learnt under dropout.
+        total = torch.hypot(spread if outputs.shape[1] == 1 else mean[2], disagreement).clamp_min_(1e-4)
         plain, steps, converged = rul[:, 0].mean(0), solve.steps.amax((0, 1)), solve.converged.all(0)[0]
-        return torch.stack([mean[0], mean[1], total, spread[0], plain, steps, converged])
+        return torch.stack([mean[0], mean[1], total, spread, disagreement, plain, steps, converged])
 
     @torch.inference_mode()
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
