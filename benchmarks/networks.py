@@ -17,6 +17,7 @@ from deq_rul.equilibrium.fusion import fusing
 from deq_rul.features.examples import trainable_rows
 from deq_rul.model.ensemble import sources_for, train_ensemble
 from deq_rul.model.network import Network
+from deq_rul.model.optimiser import Optimiser
 from deq_rul.model.stepping import gradients, stepper
 from deq_rul.model.training import batches
 from deq_rul.uncertainty.sampling import Sampler
@@ -48,8 +49,8 @@ class Case:
         return seconds(finished)
 
     def our_step(self):
-        step, optimiser = stepper(self.network), torch.optim.AdamW(self.network.parameters(), lr=0, fused=True)
-        return lambda: self.timed(lambda: [(step(batch), optimiser.step()) for batch in self.batches]) / STEPS
+        step, optimiser = stepper(self.network), Optimiser(self.network, self.settings.training)
+        return lambda: self.timed(lambda: [(step(batch), optimiser.step(0)) for batch in self.batches]) / STEPS
 
     def baseline_step(self, solver="fixed_point_iter"):
         """Seconds for one member's step, its data ready made."""

@@ -62,7 +62,7 @@ class Resampling(Record):
     noise: NonNegativeFloat = 1.1
     offset: NonNegativeFloat = 0.03
     late: Share = 0.35
-    faulty: Share = 0.3
+    faulty: Share = 0.4
 
 
 class Architecture(Record):
@@ -71,7 +71,7 @@ class Architecture(Record):
     contraction: bool = True
     explicit_steps: PositiveInt | None = None
     head: tuple[PositiveInt, PositiveInt] | None = (64, 32)
-    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.012
+    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.02
     output: Literal["distribution", "point"] = "distribution"
 
 
@@ -89,6 +89,7 @@ class Training(Record):
     steps: PositiveInt = 1000
     epochs: PositiveInt | None = None
     batch: PositiveInt = 256
+    optimiser: Literal["muon", "adamw"] = "muon"
     learning_rate: PositiveFloat = 0.01
     weight_decay: NonNegativeFloat = 0.05
     halve_every: PositiveInt | None = None

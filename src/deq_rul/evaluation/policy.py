@@ -1,9 +1,8 @@
 """When to service a unit, and what following that rule would have cost.
 
-Costs are in planned replacements. A unit that runs a little longer earns 1 / mean life for each unit of
-time, and risks (failure cost - 1) times its density of failure. It is due when the two are equal. In a
-logistic tail the density is the probability over the scale, so it is due at the quantile
-scale / ((failure cost - 1) * mean life). No threshold is fitted.
+Costs are in planned replacements. Running for a time t earns t / mean life, and risks
+(failure cost - 1) * P(RUL <= t). A unit is due at the t where the earnings lead by most, and at its median
+RUL at the latest. No threshold is fitted.
 """
 
 import math
@@ -24,11 +23,10 @@ ACTIONS = ("service now", "check the data", "service later", "nothing due within
 def time_until_due(distribution: Distribution, failure_cost: float) -> np.ndarray:
     if not 1 < failure_cost < math.inf:
         raise InputError(f"The failure cost is a multiple of a planned replacement's: above 1, not {failure_cost:g}.")
-    calibration = distribution.calibration
-    scale = (distribution.quantile(0.5) - distribution.quantile(0.05)) / math.log(19)
-    tolerable = np.minimum(scale / ((failure_cost - 1) * calibration.mean_life), 0.5)
+    calibration, (risks, times) = distribution.calibration, distribution.lower_half()
+    best = (times / calibration.mean_life - (failure_cost - 1) * risks).argmax(1)
     # The next chance to order is one row away, so that row's wait counts too.
-    return np.clip(distribution.quantile(tolerable) - calibration.step, 0, calibration.horizon)
+    return np.clip(times[distribution.rows, best] - calibration.step, 0, calibration.horizon)
 
 
 def plan(

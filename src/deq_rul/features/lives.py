@@ -17,6 +17,7 @@ from deq_rul.fleet.histories import Histories
 NEIGHBOURS = 40
 PAIRS = 3  # of similar units, whose differences nudge a life
 FEW_INDICES = 5
+MANY_LIVES = 80
 NOISE_WINDOW = 0.3  # residuals come from this share of the life around the same stage
 MAX_ROWS = 256  # a longer life is drawn on a coarser grid, with noise to match
 EXAMPLES_A_LIFE = 16
@@ -88,6 +89,8 @@ class ResampledLives:
         self.left, self.failed = np.nan_to_num(histories.left), histories.failed
         whole = self.failed & (np.maximum(self.left, self.first - self.first.min()) <= 0.1 * self.spans)
         self.similar = _similar(self.trends, self.spans, whole)
+        # More indices, or fewer lives, leave more room between the units.
+        self.sparseness = max(indices.shape[1] / FEW_INDICES, min(MANY_LIVES / max(whole.sum(), 1), 4) ** 0.5, 1)
 
     def _readings(self, indices: np.ndarray, regime: np.ndarray) -> np.ndarray:
         return self.featuriser.health.readings(indices + self.featuriser.origin, regime)
@@ -112,8 +115,7 @@ class ResampledLives:
         """New trends near those of `unit`, and the factors on their lengths of life."""
         lives, count = len(unit), self.trends.shape[2]
         towards, away = self.similar[unit, rng.integers(self.similar.shape[1], size=(2, PAIRS, lives))]
-        sparseness = max(count / FEW_INDICES, 1)  # more indices leave more room between units
-        mix = rng.normal(0, self.settings.mix * sparseness / PAIRS**0.5, (PAIRS, lives)).astype(np.float32)
+        mix = rng.normal(0, self.settings.mix * self.sparseness / PAIRS**0.5, (PAIRS, lives)).astype(np.float32)
         offset = rng.normal(0, self.settings.offset, (lives, 1, count)).astype(np.float32)
         nudge = np.einsum("pl,plgi->lgi", mix, self.trends[towards] - self.trends[away])
         stretch = ((self.spans[towards] / self.spans[away]) ** mix).prod(0)

@@ -4,11 +4,16 @@ Two outputs are the location and scale of a logistic distribution of the uncappe
 the horizon and a row of a unit that has not failed then say the same kind of thing: "at least this".
 """
 
+import math
+
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import huber_loss, softplus
 
 LIKELIHOOD_WEIGHT = 0.1
+# A few lives defy their readings: a unit repaired off the record, or a removal entered as a failure.
+FAR_OFF = 0.25  # an error beyond this pulls no harder
+LOG_STRAY = math.log(0.02)  # a floor under the likelihood
 
 
 def location_and_log_scale(outputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -37,4 +42,5 @@ def loss(outputs: Tensor, target: Tensor, exact: Tensor) -> Tensor:
         beyond = scale * (softplus(-low) - softplus(-high)) / torch.sigmoid(-low)
         completed = (target + (1 - exact) * beyond).clamp_max(1)
     log_likelihood = log_survival + exact * (log_survival + standard - log_scale)
-    return ((capped_mean(location, scale) - completed).square() - LIKELIHOOD_WEIGHT * log_likelihood).mean(1)
+    error = 2 * huber_loss(capped_mean(location, scale), completed, reduction="none", delta=FAR_OFF)
+    return (error - LIKELIHOOD_WEIGHT * softplus(log_likelihood - LOG_STRAY)).mean(1)

@@ -14,6 +14,7 @@ from deq_rul.errors import InputError
 from deq_rul.features.examples import Source
 from deq_rul.model.devices import choose_device
 from deq_rul.model.network import Network
+from deq_rul.model.optimiser import Optimiser
 from deq_rul.model.stepping import STATISTICS, Batch, stepper
 
 BLOCK_SAMPLES = 8192  # drawn at a time for each member
@@ -57,7 +58,7 @@ def train(
     period = max(1, rows // plan.batch if plan.epochs else plan.steps // PERIODS)
     total = period * plan.epochs if plan.epochs else plan.steps
     network = Network(settings, shape, seeds).to(device)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=plan.weight_decay, fused=True)
+    optimiser = Optimiser(network, plan)
     step = stepper(network)
     wanted = settings.compute.compile
     if wanted == "auto":
@@ -67,9 +68,8 @@ def train(
     stream = batches(network, sources, seeds, device)
     with fusing(wanted and device.type == "cpu"):
         for index in tqdm(range(total), "training", leave=False, disable=not settings.compute.progress):
-            optimiser.param_groups[0]["lr"] = learning_rate(plan, index, period, total)
             history[index] = step(next(stream))
-            optimiser.step()
+            optimiser.step(learning_rate(plan, index, period, total))
 
     weights = {name: value.cpu() for name, value in network.state_dict().items()}
     if not all(value.isfinite().all() for value in weights.values()):

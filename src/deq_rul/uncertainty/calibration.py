@@ -23,8 +23,8 @@ SPACING = 0.25
 LOGITS = np.arange(-48, 49) * SPACING  # the table's probabilities, as log-odds
 LOWER_SHARE = 0.35  # of an interval's misses: failing before the lower bound is the costlier surprise
 CAP_RAMP = 0.2  # chance of outliving the horizon at which an interval has become one-sided
-TAIL = 1.5  # times the logistic that fits the middle: the worst unit in a few hundred is worse than that says
-LOG_OFFSET = 0.2  # of the horizon
+TAIL = 1.75  # times the logistic that fits the middle: the worst unit in a few hundred is worse than that says
+LOG_OFFSET = 0.1  # of the horizon
 CROSS_FOLDS = 5
 
 
@@ -186,6 +186,11 @@ class Distribution:
         knot = position.astype(int)
         below, above = self.table[self.rows, knot], self.table[self.rows, knot + 1]
         return self.ruler.time(below + (position - knot) * (above - below))
+
+    def lower_half(self) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities up to a half, (knots,), and each row's quantiles at them, (rows, knots)."""
+        lower = LOGITS <= 0
+        return 1 / (1 + np.exp(-LOGITS[lower])), self.ruler.time(self.table[:, lower].T).T
 
     def _below(self, time: float) -> np.ndarray:
         u = self.ruler.u(time)

@@ -1,0 +1,57 @@
+"""Weight updates: AdamW, and for the default recipe's matrices Muon (Jordan et al., 2024).
+
+Muon steps along the momentum with its singular values evened out, so that rare kinds of history are
+learnt as fast as common ones. PyTorch's own takes no member axis.
+"""
+
+from collections import defaultdict
+
+import torch
+from torch import Tensor, nn
+
+from deq_rul.config import Training
+
+MOMENTUM = 0.95
+STEP_RMS = 0.1  # in learning rates: near the size of an AdamW step, so that one rate serves both
+QUINTIC = (3.4445, -4.775, 2.0315)
+ROUNDS = 5
+THINNEST = 3  # rows or columns: anything thinner is a vector in all but name
+
+
+def orthogonalised(x: Tensor) -> Tensor:
+    """Each wide matrix of the batch with its singular values moved close to 1, by Newton-Schulz iteration."""
+    linear, cubic, quintic = QUINTIC
+    x = x / (torch.linalg.matrix_norm(x, keepdim=True) + 1e-12)
+    for _ in range(ROUNDS):
+        gram = torch.bmm(x, x.mT)
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
+    return x
+
+
+def _wide(matrices: Tensor) -> Tensor:
+    return matrices.mT if matrices.shape[1] > matrices.shape[2] else matrices
+
+
+class Optimiser:
+    """Each member is updated from its own gradients alone."""
+
+    def __init__(self, network: nn.Module, settings: Training) -> None:
+        alike, others = defaultdict(list), []
+        for weight in network.parameters():
+            if settings.optimiser == "muon" and weight.dim() == 3 and min(weight.shape[1:]) >= THINNEST:
+                alike[_wide(weight).shape].append(weight)
+            else:
+                others.append(weight)
+        self.decay, self.adam = settings.weight_decay, torch.optim.AdamW(others, fused=True)
+        self.groups = [(group, torch.cat([_wide(w.detach()) for w in group]).zero_()) for group in alike.values()]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        self.adam.param_groups[0].update(lr=rate, weight_decay=self.decay)
+        self.adam.step()
+        for group, momentum in self.groups:
+            slope = torch.cat([_wide(weight.grad) for weight in group])
+            steps = orthogonalised(slope.lerp_(momentum.lerp_(slope, 1 - MOMENTUM), MOMENTUM))
+            size = rate * STEP_RMS * steps.shape[2] ** 0.5
+            for weight, step in zip(group, steps.chunk(len(group)), strict=True):
+                _wide(weight).mul_(1 - rate * self.decay).sub_(step, alpha=size)
