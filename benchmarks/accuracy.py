@@ -59,12 +59,22 @@ def trial(fleet, seed):
     found |= statuses(predictor, test) | {"failures_in_service": replay["failures"][0]}
     found["unconverged"] = curves["unconverged"].sum() + (~rows["converged"]).sum() + (~checked["converged"]).sum()
     robustness = measure_robustness(predictor, train, test)
-    return [table.assign(fleet=fleet, seed=seed) for table in (pd.DataFrame([found]), rows, robustness)]
+    return [table.assign(fleet=fleet, seed=seed) for table in (pd.DataFrame([found]), rows, checked, robustness)]
+
+
+def risk_errors(title, rows):
+    tables = [metrics.reliability(metrics.risk_outcomes(each, HORIZON)) for _, each in rows.groupby("seed")]
+    errors = [
+        {span: metrics.calibration_error(bins) for span, bins in table.groupby("span")}
+        | {"together": metrics.calibration_error(table)}
+        for table in tables
+    ]
+    show(f"Expected calibration error by span, {title}", pd.DataFrame(errors).mean())
 
 
 def main(seeds):
     trials = [trial(fleet, seed) for seed in seeds for fleet in SUBSETS]
-    found, rows, robustness = (pd.concat(tables, ignore_index=True) for tables in zip(*trials, strict=True))
+    found, rows, checked, robustness = (pd.concat(tables, ignore_index=True) for tables in zip(*trials, strict=True))
     show("Means over seeds", found.drop(columns="seed").groupby("fleet").mean().T)
     for name in ("rmse", "score", "coverage", "saving_on_fixed_age", "excess_over_perfect"):
         show(f"{name} by seed", found.pivot(index="seed", columns="fleet", values=name))
@@ -78,10 +88,13 @@ def main(seeds):
         for method in ("", "conformal_", "mapie_")
     }
     show("Interval score, pooled", pd.Series(scores).unstack())
-    tables = [metrics.reliability(metrics.risk_outcomes(each, HORIZON)) for _, each in rows.groupby("seed")]
-    print("\nExpected calibration error by seed:", [round(metrics.calibration_error(table), 4) for table in tables])
-    by_span = [{span: metrics.calibration_error(bins) for span, bins in table.groupby("span")} for table in tables]
-    show("and by span", pd.DataFrame(by_span).mean())
+    risk_errors("test rows", rows)
+    risk_errors("out of fold", checked)
+    # As NASA cut its test engines: each training life is stopped where a random test engine was.
+    left = rows.loc[rows["last"], "remaining"].to_numpy()
+    lives = checked.groupby(["fleet", "seed", "unit"]).ngroup().to_numpy()
+    stops = np.random.default_rng(0).choice(left, lives.max() + 1)
+    risk_errors("out of fold, stopped like the test engines", checked[checked["remaining"] >= stops[lives]])
     means = robustness.groupby(["corruption", "sensor", "fleet"], sort=False).mean()
     for name in ("rmse", "rmse_rise", "interval_width", "withheld"):
         show(

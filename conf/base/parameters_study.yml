@@ -17,6 +17,7 @@ studies:
       no resampled lives: {resampling.enabled: false}
       no mixing of units: {resampling.mix: 0}
       no late or faulty lives: {resampling.late: 0, resampling.faulty: 0}
+      AdamW for every weight: {training.optimiser: adamw}
       point output: {network.output: point}
       one calibration cluster: {uncertainty.clusters: 1}
       window of 15 rows: {inputs.kind: window, inputs.channels: sensors, resampling.enabled: false}

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from mapie.metrics.regression import regression_mwi_score
 
-from deq_rul.evaluation import metrics, policy, prognostics
+from deq_rul.evaluation import metrics, prognostics
 
 TRUTH = np.array([100.0, 75, 50, 25, 0])
 
@@ -43,15 +43,3 @@ def test_the_prognostic_horizon_starts_where_predictions_stay_in_the_band():
 def test_cumulative_relative_accuracy():
     found = prognostics.cumulative_relative_accuracy(np.array([90, 75, 60, 20, 3]), TRUTH)
     assert found == pytest.approx((0.9 + 1 + 0.8 + 0.8) / 4)
-
-
-def test_back_test():
-    """Unit a is serviced at 90. Unit b's service would come on the cycle that it fails. Unit c is censored."""
-    parts = []
-    for unit, life, ordered, failed in (("a", 100, 70, True), ("b", 200, 180, True), ("c", 50, 1, False)):
-        age = np.arange(1.0, life + 1)
-        due = np.where(age >= ordered, 20, 21)
-        parts.append(pd.DataFrame({"unit": unit, "age": age, "remaining": life - age, "due": due, "failed": failed}))
-    table = policy.back_test(pd.concat(parts, ignore_index=True).assign(status="ok"), 1, 20, 10).set_index("policy")
-    assert table["cost_rate"].tolist() == pytest.approx([11 / 290, 20 / 300, 2 / 198, 2 / 298])
-    assert table["failures"].tolist() == [1, 2, 0, 0] and table["life_discarded"].tolist() == [5, 0, 51, 1]

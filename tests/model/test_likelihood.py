@@ -12,19 +12,26 @@ def test_capped_mean_matches_integration(location, scale):
     assert capped_mean(torch.tensor(location), torch.tensor(scale)).item() == pytest.approx(expected, abs=1e-5)
 
 
-def test_censored_rows_do_not_bias_the_fit():
-    rng = np.random.default_rng(0)
-    truth, stop = rng.logistic(0.8, 0.1, 20_000), np.minimum(rng.uniform(0, 1.5, 20_000), 1)
-    target, exact = (torch.tensor(part[None], dtype=torch.float32) for part in (np.minimum(truth, stop), truth < stop))
+def fit(target, exact):
+    """The one location and scale with the least loss."""
     outputs = torch.zeros(1, 2, 1, requires_grad=True)
     optimiser = torch.optim.Adam([outputs], 0.02)
     for _ in range(300):
         optimiser.zero_grad()
-        loss(outputs.expand(1, 2, 20_000), target, exact).backward()
+        loss(outputs.expand(1, 2, target.shape[1]), target, exact).backward()
         optimiser.step()
     location, log_scale = location_and_log_scale(outputs)
+    return location.item(), log_scale.exp().item()
+
+
+def test_censored_rows_do_not_bias_the_fit():
+    rng = np.random.default_rng(0)
+    truth, stop = rng.logistic(0.8, 0.1, 20_000), np.minimum(rng.uniform(0, 1.5, 20_000), 1)
+    target, exact = (torch.tensor(part[None], dtype=torch.float32) for part in (np.minimum(truth, stop), truth < stop))
     assert exact.mean() < 0.5
-    assert (location.item(), log_scale.exp().item()) == pytest.approx((0.8, 0.1), abs=0.005)
+    location, scale = fit(target, exact)
+    assert location == pytest.approx(0.8, abs=0.005)
+    assert scale == pytest.approx(0.095, abs=0.005)  # the floor under the likelihood trims the tails a little
 
 
 def test_the_loss_is_finite_for_absurd_outputs():
@@ -32,3 +39,9 @@ def test_the_loss_is_finite_for_absurd_outputs():
     for target, exact in ((0.0, 1.0), (0.0, 0.0), (0.5, 0.0), (1.0, 0.0)):
         value = loss(outputs, torch.full((1, 9), target), torch.full((1, 9), exact))
         assert value.isfinite() and torch.autograd.grad(value, outputs)[0].isfinite().all()
+
+
+def test_a_few_stray_lives_do_not_widen_the_fit():
+    rng = np.random.default_rng(0)
+    target = np.where(rng.random(20_000) < 0.05, 0.9, rng.logistic(0.2, 0.02, 20_000))
+    assert fit(torch.tensor(target[None], dtype=torch.float32), 1) == pytest.approx((0.2, 0.02), abs=0.003)

@@ -5,6 +5,7 @@ learnt as fast as common ones. PyTorch's own takes no member axis.
 """
 
 from collections import defaultdict
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -50,7 +51,7 @@ class Optimiser:
         self.adam.param_groups[0].update(lr=rate, weight_decay=self.decay)
         self.adam.step()
         for group, momentum in self.groups:
-            slope = torch.cat([_wide(weight.grad) for weight in group])
+            slope = torch.cat([_wide(cast(Tensor, weight.grad)) for weight in group])
             steps = orthogonalised(slope.lerp_(momentum.lerp_(slope, 1 - MOMENTUM), MOMENTUM))
             size = rate * STEP_RMS * steps.shape[2] ** 0.5
             for weight, step in zip(group, steps.chunk(len(group)), strict=True):
