@@ -43,9 +43,10 @@ def test_the_command_kedro_and_python_give_the_same_model(shell, project):
 def test_predict_and_evaluate_match_python(shell, predictor, model_folder, tmp_path):
     in_service = simulate(450, seed=5, in_service=True)
     assert len(in_service) > CHUNK_ROWS  # so that it is printed in parts
-    in_service = in_service.replace({"unit": {"sim-1": "007", "sim-2": "7", "sim-3": "NA"}})
+    in_service = in_service.replace({"unit": {"sim-1": "007", "sim-2": "7", "sim-3": "NA", "sim-4": "Zoë"}})
     in_service.to_csv(tmp_path / "units.csv", index=False)
-    printed = shell("deq-rul", "predict", model_folder, tmp_path / "units.csv", "--all-rows", "--level", 0.8).stdout
+    command = ("deq-rul", "predict", model_folder, tmp_path / "units.csv", "--all-rows", "--level", 0.8)
+    printed = shell(*command, env={"PYTHONIOENCODING": "ascii"}).stdout
     found = pd.read_csv(io.StringIO(printed), keep_default_na=False, na_values=[""])
     assert_frame_equal(found, predictor.predict(in_service, all_rows=True, level=0.8))
     assert json.loads(shell("deq-rul", "evaluate", model_folder, tmp_path / "units.csv").stdout) == predictor.evaluate(

@@ -56,7 +56,7 @@ def _print_csv(parts: Iterable[Any]) -> None:
     from deq_rul.spreadsheet import write_csv
 
     for number, part in enumerate(parts):
-        write_csv(pd.DataFrame(part), sys.stdout, header=not number)
+        write_csv(pd.DataFrame(part), sys.stdout.buffer, header=not number)
 
 
 def _run_full(fleet: str, parameters: dict[str, Any], env: str | None = None) -> None:

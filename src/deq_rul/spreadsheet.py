@@ -9,7 +9,7 @@ _FORMULA = r"^(?![+-]?\d+(?:\.\d+)?$)(?=\s*[=+\-@]|[\t\r])"
 
 
 def write_csv(table: pd.DataFrame, target: Any, header: bool = True) -> None:
-    """Write to a path or stream, with an apostrophe before any text that would run as a formula."""
+    """Write UTF-8 to a path or stream, with an apostrophe before any text that would run as a formula."""
     guarded = {}
     for name, column in table.select_dtypes(["object", "str"]).items():
         values = pd.Series(column.dropna().unique(), dtype=object)

@@ -63,6 +63,8 @@ def test_a_date_and_a_time_of_day_are_one_clock(form, hints):
     assert "Date and Time, in hours" in layout.describe() and layout.sensors == ("a",)
     np.testing.assert_array_equal(convert(frame[::-1], layout).time, stamps)
     np.testing.assert_array_equal(convert(pd.DataFrame({"Date": stamps, "a": 1.0}), layout).time, stamps)
+    as_numbers = frame.assign(Date=(stamps - pd.Timestamp("1899-12-30")).days)
+    np.testing.assert_array_equal(convert(as_numbers, understand(as_numbers, hints)).time, stamps)
     with pytest.raises(InputError, match="row 1, column 'Time': '25:00' is not a time of day"):
         convert(frame.replace(frame["Time"][1], "25:00"), layout)
 

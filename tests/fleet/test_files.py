@@ -52,7 +52,9 @@ def test_excel_parquet_and_the_route_for_large_files_read_alike(tmp_path, monkey
     monkeypatch.setattr(files, "LARGE_BYTES", 0)
     assert_plain(read(tmp_path / "a.csv", PLAIN))
     frame = pd.read_csv(tmp_path / "a.csv", dtype={"pump": str}, keep_default_na=False)
-    frame.to_excel(tmp_path / "a.xlsx", startrow=2)
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"Exported": ["today"]}).to_excel(book, sheet_name="Cover")
+        frame.to_excel(book, sheet_name="Readings", startrow=2)
     frame.to_parquet(tmp_path / "a.parquet")
     assert_plain(read(tmp_path / "a.xlsx"))
     assert_plain(read(tmp_path / "a.parquet"))

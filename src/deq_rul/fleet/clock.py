@@ -59,6 +59,11 @@ def holds_dates(table: Table, name: str) -> bool:
     return table.columns[name].dtype.kind == "M" or _mostly(table, name, _DATE.match)
 
 
+def holds_instants(table: Table, name: str) -> bool:
+    """Dates, also as numbers."""
+    return _from_numbers(table.numbers(name), name) is not None if table.is_numeric(name) else holds_dates(table, name)
+
+
 def holds_times_of_day(table: Table, name: str) -> bool:
     return _mostly(table, name, _TIME_OF_DAY.fullmatch)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from deq_rul.errors import InputError
 from deq_rul.fleet import names
-from deq_rul.fleet.clock import holds_dates, holds_times_of_day
+from deq_rul.fleet.clock import holds_dates, holds_instants, holds_times_of_day
 from deq_rul.fleet.ordering import Order
 from deq_rul.fleet.table import Table
 
@@ -46,7 +46,7 @@ def find_time(table: Table, candidates: list[str], order: Order) -> str | None:
 
 def find_time_of_day(table: Table, candidates: list[str], time: str | None) -> str | None:
     """The column that goes with the dates, as in a logger's `Date` and `Time`."""
-    if not any(holds_dates(table, name) for name in ([time] if time else candidates)):
+    if not any(holds_instants(table, name) for name in ([time] if time else _named_clocks(table, candidates))):
         return None
     found = [name for name in candidates if holds_times_of_day(table, name)]
     found = names.matching(names.TIME, found) or found

@@ -3,7 +3,7 @@
 import csv
 import logging
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 HEAD_ROWS = 100
 _NUMERIC = re.compile(r"[+−-]?[\d.,]*\d([eE][+-]?\d+)?")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# Arrow's threads let go of a row handler late. If theirs is the last reference, that can abort Python's exit.
+_IN_USE: deque[object] = deque(maxlen=16)
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,12 @@ def read_excel(path: Path) -> Sheet:
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
-            sheets = [sheet for sheet in sheets if sheet.height]
+            sheets = sorted((sheet for sheet in sheets if sheet.height), key=lambda sheet: -sheet.height * sheet.width)
             cells = sheets[0].to_python(skip_empty_area=False) if sheets else []
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
     if len(sheets) > 1:
-        log.warning("%s has %d sheets. Only the first, '%s', is read.", path, len(sheets), sheets[0].name)
+        log.warning("%s has %d sheets. Only the largest, '%s', is read.", path, len(sheets), sheets[0].name)
     rows = [[str(c).removesuffix(".0") if isinstance(c, float) else str(c).strip() for c in r] for r in cells]
     names, first = _find_header(rows[:HEAD_ROWS], path)
     columns = [pa.array(column, pa.string()) for column in zip(*rows[first:], strict=True)]
@@ -133,6 +135,7 @@ def _blocks(path: Path, separator: str, width: int, first: int) -> Iterator[tupl
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
+    _IN_USE.append(options)
     line = first + 1
     try:
         with pyarrow.csv.open_csv(path, *options) as reader:
