@@ -16,17 +16,19 @@ MOMENTUM = 0.95
 STEP_RMS = 0.1  # in learning rates: near the size of an AdamW step, so that one rate serves both
 QUINTIC = (3.4445, -4.775, 2.0315)
 ROUNDS = 5
+ALIGNED = 16  # rows: the last bits of a product depend on its alignment, and so on its place in the batch
 THINNEST = 3  # rows or columns: anything thinner is a vector in all but name
 
 
 def orthogonalised(x: Tensor) -> Tensor:
     """Each wide matrix of the batch with its singular values moved close to 1, by Newton-Schulz iteration."""
     linear, cubic, quintic = QUINTIC
+    rows, x = x.shape[1], nn.functional.pad(x, (0, 0, 0, -x.shape[1] % ALIGNED))
     x = x / (torch.linalg.matrix_norm(x, keepdim=True) + 1e-12)
     for _ in range(ROUNDS):
         gram = torch.bmm(x, x.mT)
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
-    return x
+    return x[:, :rows]
 
 
 def _wide(matrices: Tensor) -> Tensor:
