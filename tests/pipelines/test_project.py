@@ -10,6 +10,7 @@ import mlflow
 import pandas as pd
 import pytest
 import yaml
+from scipy import stats
 
 from benchmarks.common import BIN, ROOT
 
@@ -150,4 +151,6 @@ def test_fd001_beats_the_paper(project, shell):
     source = {"CMAPSS_SOURCE": str(ROOT / os.environ["CMAPSS_SOURCE"])}
     shell("kedro", "run", "--pipeline", "full", "--namespaces", "FD001", cwd=project, env=source)
     found = measured(project, "FD001")
-    assert found["units"] == 100 and found["rmse"] < 10.06 and found["coverage"] >= 0.91 and found["unconverged"] == 0
+    assert found["units"] == 100 and found["rmse"] < 10.06 and found["unconverged"] == 0
+    # Of 100 engines, true 95% intervals cover fewer than this in under 1% of fleets.
+    assert round(100 * found["coverage"]) >= stats.binom.ppf(0.01, 100, 0.95) and found["coverage_all_rows"] >= 0.94

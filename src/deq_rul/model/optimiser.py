@@ -1,7 +1,7 @@
-"""Weight updates: AdamW, and for the default recipe's matrices Muon (Jordan et al., 2024).
+"""Weight updates: AdamW, and for the default recipe's matrices Muon.
 
 Muon steps along the momentum with its singular values evened out, so that rare kinds of history are
-learnt as fast as common ones. PyTorch's own takes no member axis.
+learnt as fast as common ones. `torch.optim.Muon` takes no member axis.
 """
 
 from collections import defaultdict
