@@ -70,7 +70,7 @@ def _required(table: Table, name: str, role: str) -> str:
 
 def _unclaimed(table: Table, layout: Layout) -> list[str]:
     """The columns that the training table did not have."""
-    known = {layout.unit, layout.time, layout.event, layout.label, *layout.columns, *layout.ignored}
+    known = {layout.unit, layout.time, layout.time_of_day, layout.event, layout.label, *layout.columns, *layout.ignored}
     if not (new := [name for name in table.columns if name not in known]):
         return []
     keys = {names.key(name) for name in known if name}

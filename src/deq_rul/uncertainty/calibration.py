@@ -7,7 +7,7 @@ probabilities and service dates are all read from this one table.
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from deq_rul.errors import InputError
 from deq_rul.storage import Doubles, Record
 from deq_rul.uncertainty.estimates import Columns
 from deq_rul.uncertainty.mixture import Mixture
+from deq_rul.uncertainty.ruler import Ruler
 from deq_rul.uncertainty.survival import kaplan_meier, mean_life
 
 SPACING = 0.25
@@ -24,7 +25,6 @@ LOGITS = np.arange(-48, 49) * SPACING  # the table's probabilities, as log-odds
 LOWER_SHARE = 0.35  # of an interval's misses: failing before the lower bound is the costlier surprise
 CAP_RAMP = 0.2  # chance of outliving the horizon at which an interval has become one-sided
 TAIL = 1.75  # times the logistic that fits the middle: the worst unit in a few hundred is worse than that says
-LOG_OFFSET = 0.1  # of the horizon
 CROSS_FOLDS = 5
 
 
@@ -36,29 +36,6 @@ def _logit(p: np.ndarray | float) -> np.ndarray:
 def _points(estimates: Columns, horizon: float) -> np.ndarray:
     location, scale = np.asarray(estimates["location"]), np.asarray(estimates["scale"])
     return np.column_stack([np.clip(location / horizon, 0, 1.5), np.log(scale / horizon)])
-
-
-class _Ruler(NamedTuple):
-    """Between times and u, which is (time - location) / scale near the location.
-
-    Further off it follows log(time + offset), so that a wide scale far from failure does not reach down
-    to an imminent one. The paper's symmetric intervals have no such bend.
-    """
-
-    location: np.ndarray
-    scale: np.ndarray
-    bend: np.ndarray
-
-    @classmethod
-    def of(cls, estimates: Columns, horizon: float, symmetric: bool) -> Self:
-        location, offset = np.asarray(estimates["location"]), (1e12 if symmetric else LOG_OFFSET) * horizon
-        return cls(location, np.asarray(estimates["scale"]), 1 / (np.maximum(location, 0) + offset))
-
-    def u(self, time: np.ndarray | float) -> np.ndarray:
-        return np.log1p(self.bend * (time - self.location)) / (self.bend * self.scale)
-
-    def time(self, u: np.ndarray) -> np.ndarray:
-        return self.location + np.expm1(np.minimum(self.bend * self.scale * u, 50)) / self.bend
 
 
 def _quantiles(u: np.ndarray, exact: np.ndarray, units: int, reference: np.ndarray) -> np.ndarray:
@@ -101,7 +78,7 @@ def _tables(rows: pd.DataFrame, mixture: Mixture, horizon: float, settings: Sett
     noise = cancelled * (rows["peers"] / rows["scale"]).to_numpy() ** 2
     unit, cluster = pd.factorize(rows["unit"])[0], mixture.memberships(_points(rows, horizon)).argmax(1)
     remaining, failed = rows["remaining"].to_numpy(), rows["failed"].to_numpy()
-    u = _Ruler.of(rows, horizon, plan.symmetric).u(np.minimum(remaining, horizon))
+    u = Ruler.of(rows, horizon, plan.symmetric).u(np.minimum(remaining, horizon))
     exact, known = failed & (remaining < horizon), failed | (remaining >= horizon)
     width = np.ptp(np.quantile(u[exact], [0.25, 0.75])) / math.log(9) if exact.any() else 1
     logistic = TAIL * max(width, 1e-3) * LOGITS
@@ -171,13 +148,13 @@ class Calibration(Record):
             shares = np.eye(shares.shape[1])[shares.argmax(1)]
         late = np.asarray(estimates["lateness"])[:, None]
         table = np.hstack([shares * (1 - late), shares * late]) @ self.quantiles.reshape(-1, len(LOGITS))
-        return Distribution(self, _Ruler.of(estimates, self.horizon, self.symmetric), table)
+        return Distribution(self, Ruler.of(estimates, self.horizon, self.symmetric), table)
 
 
 class Distribution:
     """Calibrated distributions of RUL, one for each row."""
 
-    def __init__(self, calibration: Calibration, ruler: _Ruler, table: np.ndarray) -> None:
+    def __init__(self, calibration: Calibration, ruler: Ruler, table: np.ndarray) -> None:
         self.calibration, self.ruler, self.table, self.rows = calibration, ruler, table, np.arange(len(table))
 
     def quantile(self, probability: np.ndarray | float) -> np.ndarray:
