@@ -9,10 +9,11 @@ from mapie.regression import ConformalizedQuantileRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from benchmarks.common import recipe, show, subset
-from deq_rul.evaluation import assessment, metrics, policy
-from deq_rul.fleet.cmapss import SUBSETS
-from deq_rul.model.ensemble import assign_folds
-from deq_rul.stages import fit_histories
+from deq_rul.decisions import policy
+from deq_rul.estimators.deq.ensemble import assign_folds
+from deq_rul.evaluation import assessment, metrics
+from deq_rul.importing.cmapss import SUBSETS
+from deq_rul.stages import fit_lives
 from deq_rul.studies.robustness import measure_robustness
 
 HORIZON, LEVEL = 125, 0.95
@@ -47,7 +48,7 @@ def statuses(predictor, test):
 
 def trial(fleet, seed):
     (origin, train, test), settings = subset(fleet), recipe(seed=seed)
-    predictor, held_out, curves = fit_histories(train, origin, settings)
+    predictor, held_out, curves = fit_lives(train, origin, settings)
     rows, checked = predictor.score(test), assessment.score_held_out(held_out, predictor.manifest.calibration, settings)
     width = np.quantile((checked["rul"] - checked["truth"]).abs(), LEVEL)
     rows["conformal_lower"], rows["conformal_upper"] = (

@@ -10,9 +10,9 @@ from torch import nn
 from torch.nn import functional
 from torchdeq import get_deq
 
-from deq_rul.model.likelihood import loss
-from deq_rul.model.stepping import gradients
-from deq_rul.model.vector_cell import ATTENTION_BOUND, STATE_BOUND
+from deq_rul.estimators.deq.likelihood import loss
+from deq_rul.estimators.deq.stepping import gradients
+from deq_rul.estimators.deq.vector_cell import ATTENTION_BOUND, STATE_BOUND
 
 
 class Encoder(nn.Module):

@@ -11,7 +11,7 @@ import pandas as pd
 import yaml
 
 from deq_rul.config import Settings
-from deq_rul.fleet.sources import Source, load_fleet
+from deq_rul.importing.sources import Source, load_fleet
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import as_frame, need, recipe, run, show, subset
-from deq_rul.stages import fit_histories
+from deq_rul.stages import fit_lives
 
 
 def fit_and_evaluate(folder, train, test, horizon, seed, *flags):
@@ -48,7 +48,7 @@ def exported(folder, seed):
         table["Flights"], table["Engine"] = histories.time, "ESN " + histories.units[histories.owner]
         (table.assign(RUL=histories.remaining) if name == "test" else table).to_csv(folder / f"{name}.csv", index=False)
     return {
-        "FD002 built in": fit_histories(train, origin, recipe(seed=seed)).predictor.evaluate(test),
+        "FD002 built in": fit_lives(train, origin, recipe(seed=seed)).predictor.evaluate(test),
         "FD002 exported": fit_and_evaluate(
             folder, "train.csv", "test.csv", 125, seed, "--unit", "Engine", "--time", "Flights"
         ),

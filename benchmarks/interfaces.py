@@ -18,7 +18,7 @@ import psutil
 import deq_rul
 from benchmarks.common import BIN, ROOT, as_frame, run, seconds, spread, subset
 from benchmarks.networks import Case
-from deq_rul.fleet.cmapss import SUBSETS
+from deq_rul.importing.cmapss import SUBSETS
 
 
 def new_project(folder):

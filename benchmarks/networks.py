@@ -14,13 +14,13 @@ from benchmarks.baseline import Baseline, disagreement, member_batch
 from benchmarks.common import compare, recipe, seconds, subset
 from deq_rul import stages
 from deq_rul.equilibrium.fusion import fusing
-from deq_rul.features.examples import trainable_rows
-from deq_rul.model.ensemble import sources_for, train_ensemble
-from deq_rul.model.network import Network
-from deq_rul.model.optimiser import Optimiser
-from deq_rul.model.stepping import gradients, stepper
-from deq_rul.model.training import batches
-from deq_rul.uncertainty.sampling import Sampler
+from deq_rul.estimators.deq.ensemble import sources_for, train_ensemble
+from deq_rul.estimators.deq.examples import trainable_rows
+from deq_rul.estimators.deq.network import Network
+from deq_rul.estimators.deq.optimiser import Optimiser
+from deq_rul.estimators.deq.sampling import Sampler
+from deq_rul.estimators.deq.stepping import gradients, stepper
+from deq_rul.estimators.deq.training import batches
 
 STEPS = 5
 

@@ -11,9 +11,9 @@ from pandas.testing import assert_frame_equal
 
 import deq_rul
 from benchmarks.interfaces import served
+from deq_rul.calibration.estimates import CHUNK_ROWS
 from deq_rul.fleet.simulator import simulate
 from deq_rul.spreadsheet import write_csv
-from deq_rul.uncertainty.estimates import CHUNK_ROWS
 
 
 def test_the_command_kedro_and_python_give_the_same_model(shell, project):

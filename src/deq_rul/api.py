@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from deq_rul.config import Settings
-from deq_rul.fleet.convert import to_histories
-from deq_rul.fleet.inference import understand
+from deq_rul.fleet.info import FleetInfo
 from deq_rul.fleet.layout import Hints
-from deq_rul.fleet.origin import Origin
+from deq_rul.importing.convert import to_lives
+from deq_rul.importing.proposal import understand
 from deq_rul.predictor import Predictor
-from deq_rul.stages import fit_histories
+from deq_rul.stages import fit_lives
 
 log = logging.getLogger(__name__)
 
@@ -46,5 +46,5 @@ def fit(
     }
     layout = understand(frame, Hints.model_validate(hints))
     log.info("Understood the columns of %s as:\n%s", name, layout.describe())
-    origin = Origin(name=name, kind="files", layout=layout)
-    return fit_histories(to_histories(frame, layout, run_to_failure=True), origin, chosen).predictor
+    origin = FleetInfo(name=name, kind="files", layout=layout)
+    return fit_lives(to_lives(frame, layout, run_to_failure=True), origin, chosen).predictor

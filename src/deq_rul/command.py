@@ -13,7 +13,7 @@ import click
 from deq_rul.errors import InputError
 
 if TYPE_CHECKING:
-    from deq_rul.fleet.histories import Histories
+    from deq_rul.fleet.lives import Lives
     from deq_rul.predictor import Predictor
 
 PATH = click.Path(path_type=Path)
@@ -39,9 +39,9 @@ def main() -> None:
     logging.getLogger("deq_rul").setLevel(logging.INFO)
 
 
-def _open(model: Path, files: tuple[Path, ...], run_to_failure: bool = False) -> tuple["Predictor", "Histories"]:
+def _open(model: Path, files: tuple[Path, ...], run_to_failure: bool = False) -> tuple["Predictor", "Lives"]:
     gc.disable()  # these imports make a great many objects and no garbage
-    from deq_rul.fleet.files import read_table
+    from deq_rul.importing.files import read_table
     from deq_rul.predictor import Predictor
 
     gc.freeze()
@@ -62,7 +62,7 @@ def _print_csv(parts: Iterable[Any]) -> None:
 def _run_full(fleet: str, parameters: dict[str, Any], env: str | None = None) -> None:
     logging.captureWarnings(True)  # Kedro's and MLflow's, which are about each other
     logging.getLogger("py.warnings").setLevel(logging.ERROR)
-    from deq_rul.project import run_full
+    from deq_rul.integrations.project import run_full
 
     found = run_full(fleet, parameters, env)
     click.echo(
@@ -118,8 +118,8 @@ def fit(
 @click.option("--risk", "spans", multiple=True, type=float, metavar="SPAN", help="Add the risk of failing within SPAN.")
 def predict(model: Path, files: tuple[Path, ...], **options: Any) -> None:
     """Print RUL and its interval for the units in FILES, as CSV."""
-    predictor, histories = _open(model, files)
-    _print_csv(predictor.predict_in_parts(histories, **options))
+    predictor, lives = _open(model, files)
+    _print_csv(predictor.predict_in_parts(lives, **options))
 
 
 @main.command()
@@ -128,8 +128,8 @@ def predict(model: Path, files: tuple[Path, ...], **options: Any) -> None:
 @level_option
 def evaluate(model: Path, files: tuple[Path, ...], level: float | None) -> None:
     """Print the model's error and coverage on labelled histories, as JSON."""
-    predictor, histories = _open(model, files, run_to_failure=True)
-    found = predictor.evaluate(histories, level=level)
+    predictor, lives = _open(model, files, run_to_failure=True)
+    found = predictor.evaluate(lives, level=level)
     click.echo(json.dumps({name: None if value != value else value for name, value in found.items()}, indent=2))
 
 
@@ -148,12 +148,12 @@ def evaluate(model: Path, files: tuple[Path, ...], level: float | None) -> None:
 )
 def plan(model: Path, files: tuple[Path, ...], level: float | None, report: Path | None, **terms: float) -> None:
     """Print which units to service now, and by when for the rest, as CSV."""
-    predictor, histories = _open(model, files)
-    table = predictor.plan(histories, level=level, **terms)
+    predictor, lives = _open(model, files)
+    table = predictor.plan(lives, level=level, **terms)
     if report is not None:
-        from deq_rul.plan_report import write_plan_report
+        from deq_rul.reporting.plan_report import write_plan_report
 
-        write_plan_report(report, predictor, histories, table, level, **terms)
+        write_plan_report(report, predictor, lives, table, level, **terms)
     _print_csv([table])
 
 
@@ -163,6 +163,6 @@ def plan(model: Path, files: tuple[Path, ...], level: float | None, report: Path
 @click.option("--port", default=5001, show_default=True, type=click.IntRange(1, 65535))
 def serve(model: Path, host: str, port: int) -> None:
     """Answer POST /invocations with MLflow's scoring server."""
-    from deq_rul import serving
+    from deq_rul.integrations import serving
 
     sys.exit(serving.serve(model, host, port))

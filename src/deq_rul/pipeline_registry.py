@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from kedro.pipeline import Pipeline
 
-from deq_rul.configuration import configured_fleets
+from deq_rul.integrations.loader import configured_fleets
 from deq_rul.pipelines import (
     calibration,
     feature_selection,

@@ -14,33 +14,34 @@ import safetensors.torch
 from pydantic import ValidationError
 from torch import Tensor
 
+from deq_rul.calibration.answers import answers
+from deq_rul.calibration.calibration import Calibration, units_needed
+from deq_rul.calibration.estimates import CHUNK_ROWS, estimate
 from deq_rul.config import Compute, Settings
+from deq_rul.decisions import drivers, policy
 from deq_rul.errors import InputError
-from deq_rul.evaluation import drivers, metrics, policy
+from deq_rul.estimators.deq.devices import choose_device
+from deq_rul.estimators.deq.sampling import Sampler
+from deq_rul.evaluation import metrics
 from deq_rul.features.featuriser import Featuriser
 from deq_rul.features.preprocessing import OK
-from deq_rul.fleet.convert import to_histories
-from deq_rul.fleet.histories import Histories
-from deq_rul.fleet.origin import Origin
-from deq_rul.model.devices import choose_device
+from deq_rul.fleet.info import FleetInfo
+from deq_rul.fleet.lives import Lives
+from deq_rul.importing.convert import to_lives
 from deq_rul.storage import Record, replacing
-from deq_rul.uncertainty.answers import answers
-from deq_rul.uncertainty.calibration import Calibration, units_needed
-from deq_rul.uncertainty.estimates import CHUNK_ROWS, estimate
-from deq_rul.uncertainty.sampling import Sampler
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
 Device = Literal["auto", "cpu", "cuda"]
-Units: TypeAlias = pd.DataFrame | Histories
+Units: TypeAlias = pd.DataFrame | Lives
 
 
 class Manifest(Record):
     """All of a model but its weights."""
 
-    origin: Origin
+    origin: FleetInfo
     settings: Settings
     featuriser: Featuriser
     calibration: Calibration
@@ -112,13 +113,13 @@ class Predictor:
             raise InputError(f"{folder / name} does not match its checksum. Copy or fit the model again.")
         return cls(manifest, safetensors.torch.load(content), device)
 
-    def histories(self, units: Units, run_to_failure: bool = False) -> Histories:
-        if isinstance(units, Histories):
+    def histories(self, units: Units, run_to_failure: bool = False) -> Lives:
+        if isinstance(units, Lives):
             return units
-        return to_histories(units, self.manifest.origin.layout, run_to_failure=run_to_failure)
+        return to_lives(units, self.manifest.origin.layout, run_to_failure=run_to_failure)
 
-    def _estimates(self, histories: Histories, all_rows: bool) -> Iterator[dict[str, np.ndarray]]:
-        for part in histories.chunks(CHUNK_ROWS):
+    def _estimates(self, lives: Lives, all_rows: bool) -> Iterator[dict[str, np.ndarray]]:
+        for part in lives.chunks(CHUNK_ROWS):
             yield estimate(part, self.manifest.featuriser, self.sampler, np.arange(len(part.age)) if all_rows else None)
 
     def _level(self, level: float | None) -> float:
@@ -173,9 +174,9 @@ class Predictor:
 
     def plan(self, units: Units, *, lead_time: float, failure_cost: float, level: float | None = None) -> pd.DataFrame:
         """The units, most urgent first, with what to do, by when, and the sensors behind it."""
-        histories = self.histories(units)
-        estimates = _joined(list(self._estimates(histories, all_rows=False)))
+        lives = self.histories(units)
+        estimates = _joined(list(self._estimates(lives, all_rows=False)))
         distribution = self.manifest.calibration.distribution(estimates)
         table = policy.plan(estimates, distribution, self._level(level), lead_time, failure_cost)
-        named = table["unit"].map(drivers.name_drivers(self.explain(histories), self.horizon))
+        named = table["unit"].map(drivers.name_drivers(self.explain(lives), self.horizon))
         return table.assign(drivers=named.where(table["status"] == OK, ""))

@@ -1,7 +1,7 @@
 """Kedro's project settings."""
 
-from deq_rul import configuration
-from deq_rul.hooks import TrackingHooks
+from deq_rul.integrations import loader as configuration
+from deq_rul.integrations.hooks import TrackingHooks
 
 HOOKS = (TrackingHooks(),)
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)

@@ -5,28 +5,28 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from deq_rul.calibration.calibration import Calibration
+from deq_rul.calibration.estimates import CHUNK_ROWS, estimate
+from deq_rul.calibration.held_out import held_out_estimates
 from deq_rul.config import Compute, Settings
+from deq_rul.estimators.deq.devices import choose_device
+from deq_rul.estimators.deq.ensemble import Ensemble, assign_folds, train_ensemble
+from deq_rul.estimators.deq.sampling import Sampler
 from deq_rul.features.featuriser import Featuriser
 from deq_rul.features.preprocessing import TABLE_ROWS, Preprocessor, thinned
 from deq_rul.features.selection import rank_columns
-from deq_rul.fleet.histories import Histories
-from deq_rul.fleet.origin import Origin
-from deq_rul.model.devices import choose_device
-from deq_rul.model.ensemble import Ensemble, assign_folds, train_ensemble
+from deq_rul.fleet.info import FleetInfo
+from deq_rul.fleet.lives import Lives
 from deq_rul.predictor import Manifest, Predictor
-from deq_rul.uncertainty.calibration import Calibration
-from deq_rul.uncertainty.estimates import CHUNK_ROWS, estimate
-from deq_rul.uncertainty.held_out import held_out_estimates
-from deq_rul.uncertainty.sampling import Sampler
 
 
-def _fitting_units(train: Histories, settings: Settings) -> Histories:
+def _fitting_units(train: Lives, settings: Settings) -> Lives:
     """The units that some member trains on. A single validation split is kept from every fitted part."""
     folds = assign_folds(train, settings)
     return train if settings.training.members > 1 else train.keep_units(folds != 0)
 
 
-def preprocess(train: Histories, origin: Origin, settings: Settings) -> tuple[Preprocessor, pd.DataFrame]:
+def preprocess(train: Lives, origin: FleetInfo, settings: Settings) -> tuple[Preprocessor, pd.DataFrame]:
     """Regimes, scales, limits and smoothing, and the labelled table that selection works on."""
     fitting = _fitting_units(train, settings)
     preprocessor = Preprocessor.fit(fitting, len(origin.layout.conditions), settings)
@@ -34,7 +34,7 @@ def preprocess(train: Histories, origin: Origin, settings: Settings) -> tuple[Pr
 
 
 def select_features(
-    train: Histories, preprocessor: Preprocessor, table: pd.DataFrame, settings: Settings
+    train: Lives, preprocessor: Preprocessor, table: pd.DataFrame, settings: Settings
 ) -> tuple[Featuriser, pd.DataFrame]:
     ranking = rank_columns(table, settings.selection, settings.seed)
     fitting = thinned(_fitting_units(train, settings), 2 * TABLE_ROWS, settings.seed)
@@ -47,11 +47,11 @@ def _continued(ensemble: Ensemble, settings: Settings) -> Settings:
     return ensemble.settings.model_copy(update=later)
 
 
-def infer_held_out(train: Histories, ensemble: Ensemble, settings: Settings) -> pd.DataFrame:
+def infer_held_out(train: Lives, ensemble: Ensemble, settings: Settings) -> pd.DataFrame:
     return held_out_estimates(train, ensemble._replace(settings=_continued(ensemble, settings)))
 
 
-def infer_test(test: Histories, ensemble: Ensemble, settings: Settings) -> pd.DataFrame:
+def infer_test(test: Lives, ensemble: Ensemble, settings: Settings) -> pd.DataFrame:
     """The whole ensemble's estimates at every row of the test units, if there are any."""
     settings, featuriser = _continued(ensemble, settings), ensemble.featuriser
     sampler = Sampler(ensemble.weights, settings, featuriser.shape, choose_device(settings.compute))
@@ -61,7 +61,7 @@ def infer_test(test: Histories, ensemble: Ensemble, settings: Settings) -> pd.Da
     return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
 
 
-def calibrate(held_out: pd.DataFrame, origin: Origin, ensemble: Ensemble, settings: Settings) -> Predictor:
+def calibrate(held_out: pd.DataFrame, origin: FleetInfo, ensemble: Ensemble, settings: Settings) -> Predictor:
     settings, featuriser = _continued(ensemble, settings).model_copy(update={"compute": Compute()}), ensemble.featuriser
     calibration = Calibration.fit(held_out, featuriser.horizon, featuriser.preprocessor.step, settings)
     manifest = Manifest(origin=origin, settings=settings, featuriser=featuriser, calibration=calibration)
@@ -74,7 +74,7 @@ class Fitted(NamedTuple):
     curves: pd.DataFrame
 
 
-def fit_histories(train: Histories, origin: Origin, settings: Settings) -> Fitted:
+def fit_lives(train: Lives, origin: FleetInfo, settings: Settings) -> Fitted:
     """Every stage in turn, in memory."""
     featuriser, _ = select_features(train, *preprocess(train, origin, settings), settings)
     ensemble, curves = train_ensemble(train, featuriser, settings)

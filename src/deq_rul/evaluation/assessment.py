@@ -5,12 +5,13 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
+from deq_rul.calibration.calibration import Calibration
 from deq_rul.config import Settings
-from deq_rul.evaluation import metrics, policy
+from deq_rul.decisions import policy
+from deq_rul.evaluation import metrics
 from deq_rul.evaluation.prognostics import prognostic_metrics
-from deq_rul.fleet.histories import Histories
-from deq_rul.uncertainty.calibration import Calibration
-from deq_rul.uncertainty.survival import expected_remaining
+from deq_rul.fleet.lives import Lives
+from deq_rul.fleet.survival import expected_remaining
 
 
 def score_held_out(held_out: pd.DataFrame, calibration: Calibration, settings: Settings) -> pd.DataFrame:
@@ -29,7 +30,7 @@ def score_held_out(held_out: pd.DataFrame, calibration: Calibration, settings: S
     return scored.assign(last=scored.index.isin(shuffled.drop_duplicates().index))
 
 
-def age_only(rows: pd.DataFrame, train: Histories, horizon: float) -> np.ndarray:
+def age_only(rows: pd.DataFrame, train: Lives, horizon: float) -> np.ndarray:
     """What the training lifetimes alone predict. Out-of-fold rows are kept from their own fold's."""
     predicted = np.empty(len(rows))
     for fold, positions in rows.groupby(rows.get("fold", np.full(len(rows), -1))).indices.items():
@@ -46,7 +47,7 @@ def lead_time(settings: Settings, horizon: float) -> float:
 
 
 def fleet_metrics(
-    scored: pd.DataFrame, held_out: pd.DataFrame, train: Histories, horizon: float, level: float
+    scored: pd.DataFrame, held_out: pd.DataFrame, train: Lives, horizon: float, level: float
 ) -> dict[str, float]:
     """`scored` are the test rows, or the same as `held_out` when there is no test set."""
     known, checked = scored.dropna(subset="truth"), held_out.dropna(subset="truth")

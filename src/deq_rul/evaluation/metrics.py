@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pandas as pd
 
+from deq_rul.calibration.answers import answers
+from deq_rul.calibration.calibration import Calibration
 from deq_rul.features.preprocessing import OK
-from deq_rul.uncertainty.answers import answers
-from deq_rul.uncertainty.calibration import Calibration
 
 PHM_HORIZON = 125  # the score and the bands are defined in cycles, against this horizon
 BANDS = (0, 0.2, 0.4, 0.8, np.inf)  # of predicted RUL, in horizons

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from deq_rul.fleet.cmapss import SUBSETS
-from deq_rul.fleet.origin import Origin
+from deq_rul.fleet.info import FleetInfo
+from deq_rul.importing.cmapss import SUBSETS
 
 PAPER = "Deep equilibrium model (the paper)"
 _TABLE_3 = {
@@ -24,7 +24,7 @@ _TABLE_3 = {
 }
 
 
-def published(origin: Origin) -> pd.DataFrame:
+def published(origin: FleetInfo) -> pd.DataFrame:
     """The quoted results on a C-MAPSS subset. Any other fleet has none."""
     rows = [
         (method, year, errors[SUBSETS.index(origin.name)], scores[SUBSETS.index(origin.name)], "quoted")

@@ -6,13 +6,13 @@ import pandas as pd
 from deq_rul.evaluation import metrics
 from deq_rul.evaluation.published import published
 from deq_rul.features.featuriser import Featuriser
-from deq_rul.fleet.histories import Histories
-from deq_rul.fleet.origin import Origin
+from deq_rul.fleet.info import FleetInfo
+from deq_rul.fleet.lives import Lives
 
 WORST_UNITS = 10
 
 
-def data_summary(train: Histories, test: Histories, featuriser: Featuriser) -> pd.DataFrame:
+def data_summary(train: Lives, test: Lives, featuriser: Featuriser) -> pd.DataFrame:
     """Table 1."""
     return pd.DataFrame(
         {
@@ -43,7 +43,7 @@ def dropout_ablation(last: pd.DataFrame, horizon: float) -> pd.DataFrame:
     )
 
 
-def comparison(found: dict[str, float], origin: Origin) -> pd.DataFrame:
+def comparison(found: dict[str, float], origin: FleetInfo) -> pd.DataFrame:
     """Table 3."""
     quoted = published(origin)
     ours = {"method": "This run", "rmse": found["rmse"], "score": found["score"], "source": "measured"}

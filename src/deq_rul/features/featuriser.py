@@ -11,7 +11,7 @@ from deq_rul.features.health import Health
 from deq_rul.features.preprocessing import Preprocessor
 from deq_rul.features.tokens import make_tokens, token_shape
 from deq_rul.features.windows import make_windows, window_shape
-from deq_rul.fleet.histories import Histories
+from deq_rul.fleet.lives import Lives
 from deq_rul.storage import Integers, Record, Singles
 
 Reader = Callable[[np.ndarray], np.ndarray]  # ascending rows -> (channels, positions, rows)
@@ -28,17 +28,17 @@ class Featuriser(Record):
     origin: Singles  # (indices,): a new unit's typical health
 
     @classmethod
-    def fit(cls, histories: Histories, preprocessor: Preprocessor, ranking: pd.DataFrame, settings: Settings) -> Self:
+    def fit(cls, lives: Lives, preprocessor: Preprocessor, ranking: pd.DataFrame, settings: Settings) -> Self:
         kept = np.flatnonzero(ranking["kept"].to_numpy()[1:])
-        scored = preprocessor.score(histories, histories.last_rows)
+        scored = preprocessor.score(lives, lives.last_rows)
         z, regimes = scored.z[:, kept], len(preprocessor.scaler.centres)
         health = (
-            Health.fit(z, scored.regime, histories.starts, regimes)
+            Health.fit(z, scored.regime, lives.starts, regimes)
             if settings.inputs.health_index
             else Health.identity(regimes, len(kept))
         )
-        young = histories.age <= histories.age.min() + settings.inputs.baseline * preprocessor.horizon
-        indices = health.estimate(z, scored.regime, histories.starts)[young, : health.count]
+        young = lives.age <= lives.age.min() + settings.inputs.baseline * preprocessor.horizon
+        indices = health.estimate(z, scored.regime, lives.starts)[young, : health.count]
         return cls(
             preprocessor=preprocessor,
             settings=settings.inputs,
@@ -81,11 +81,11 @@ class Featuriser(Record):
         step = self.preprocessor.step / self.horizon
         return make_tokens(indices, age / self.horizon, starts, rows, step, self.settings, stride)
 
-    def reader(self, histories: Histories, z: np.ndarray, regime: np.ndarray) -> Reader:
+    def reader(self, lives: Lives, z: np.ndarray, regime: np.ndarray) -> Reader:
         """Inputs on demand from the kept columns of z, so that they never all exist at once."""
         if self.settings.kind == "tokens":
-            indices = self.indices(z, regime, histories.starts)
-            return lambda rows: self.tokens(indices, histories.age, histories.starts, rows)
-        table = self.preprocessor.with_age(self.preprocessor.smoothed(z, histories), histories)
+            indices = self.indices(z, regime, lives.starts)
+            return lambda rows: self.tokens(indices, lives.age, lives.starts, rows)
+        table = self.preprocessor.with_age(self.preprocessor.smoothed(z, lives), lives)
         table = np.ascontiguousarray(table[:, 1 - self.keeps_age :])
-        return lambda rows: make_windows(table, histories.starts, rows, self.settings)
+        return lambda rows: make_windows(table, lives.starts, rows, self.settings)

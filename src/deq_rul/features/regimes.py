@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from deq_rul.features.kernels import kernel
-from deq_rul.fleet.conditions import tight_levels
+from deq_rul.importing.conditions import tight_levels
 from deq_rul.storage import Doubles, Integers, Record, Singles
 
 SAMPLE_ROWS = 20_000

@@ -1,1 +1,1 @@
-"""Histories in: reading, checking, the C-MAPSS source and the simulator."""
+"""What a fleet is: its layout, lives and folds, and a simulator."""

@@ -2,7 +2,7 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from deq_rul.fleet.sources import load_fleet
+from deq_rul.importing.sources import load_fleet
 
 
 def create_pipeline() -> Pipeline:

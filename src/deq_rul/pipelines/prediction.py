@@ -4,8 +4,8 @@ import pandas as pd
 from kedro.pipeline import Node, Pipeline
 
 from deq_rul.errors import InputError
-from deq_rul.fleet.files import read_table
-from deq_rul.fleet.sources import Source
+from deq_rul.importing.files import read_table
+from deq_rul.importing.sources import Source
 from deq_rul.predictor import Predictor
 
 

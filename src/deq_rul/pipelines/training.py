@@ -2,7 +2,7 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from deq_rul.model.ensemble import train_ensemble
+from deq_rul.estimators.deq.ensemble import train_ensemble
 
 
 def create_pipeline() -> Pipeline:

@@ -3,21 +3,21 @@
 import numpy as np
 import pandas as pd
 
+from deq_rul.calibration.estimates import estimate
+from deq_rul.calibration.held_out import out_of_fold
+from deq_rul.estimators.deq.ensemble import Ensemble
 from deq_rul.evaluation import metrics
-from deq_rul.fleet.corruptions import RECENT_SHARE, corruptions
-from deq_rul.fleet.histories import Histories
-from deq_rul.model.ensemble import Ensemble
+from deq_rul.fleet.lives import Lives
+from deq_rul.monitoring.corruptions import RECENT_SHARE, corruptions
 from deq_rul.predictor import Predictor
-from deq_rul.uncertainty.estimates import estimate
-from deq_rul.uncertainty.held_out import out_of_fold
 
 
-def _cut_at_random(histories: Histories, seed: int) -> Histories:
-    kept = np.random.default_rng(seed).integers(1, histories.lengths + 1)
-    return histories.keep_rows(np.arange(len(histories.age)) < (histories.starts[:-1] + kept)[histories.owner])
+def _cut_at_random(lives: Lives, seed: int) -> Lives:
+    kept = np.random.default_rng(seed).integers(1, lives.lengths + 1)
+    return lives.keep_rows(np.arange(len(lives.age)) < (lives.starts[:-1] + kept)[lives.owner])
 
 
-def measure_robustness(predictor: Predictor, train: Histories, test: Histories) -> pd.DataFrame:
+def measure_robustness(predictor: Predictor, train: Lives, test: Lives) -> pd.DataFrame:
     """At the test units' last rows or, with no test set, out of fold at a random row of each unit."""
     manifest = predictor.manifest
     settings, featuriser, level = manifest.settings, manifest.featuriser, manifest.settings.uncertainty.level
@@ -26,11 +26,11 @@ def measure_robustness(predictor: Predictor, train: Histories, test: Histories) 
     deviation = preprocessor.scaler.scale[preprocessor.scaler.transform(clean.values)[1]]
     recent = max(round(RECENT_SHARE * predictor.horizon / preprocessor.step), 1)
     table = []
-    for corruption, sensor, histories in corruptions(clean, preprocessor.conditions, deviation, recent, settings.seed):
+    for corruption, sensor, lives in corruptions(clean, preprocessor.conditions, deviation, recent, settings.seed):
         if len(test.units):
-            rows = predictor.score(histories, all_rows=False)
+            rows = predictor.score(lives, all_rows=False)
         else:
-            members = out_of_fold(histories, Ensemble(predictor.weights, settings, featuriser))
+            members = out_of_fold(lives, Ensemble(predictor.weights, settings, featuriser))
             estimates = pd.concat(pd.DataFrame(estimate(units, featuriser, own)) for units, own, _ in members)
             rows = metrics.score_rows(estimates, manifest.calibration, level)
         rows = rows.dropna(subset="truth")

@@ -9,17 +9,17 @@ import torch
 
 from deq_rul.config import Method
 from deq_rul.equilibrium.implicit import find_equilibrium
-from deq_rul.features.examples import RealRows
-from deq_rul.fleet.histories import Histories
-from deq_rul.model.network import Network
+from deq_rul.estimators.deq.examples import RealRows
+from deq_rul.estimators.deq.network import Network
+from deq_rul.fleet.lives import Lives
 from deq_rul.predictor import Predictor
 
 
 @torch.no_grad()
-def compare_solvers(predictor: Predictor, histories: Histories) -> pd.DataFrame:
+def compare_solvers(predictor: Predictor, lives: Lives) -> pd.DataFrame:
     settings, featuriser = predictor.manifest.settings, predictor.manifest.featuriser
     network = Network.holding({k: v[:1] for k, v in predictor.weights.items()}, settings, featuriser.shape)
-    examples = RealRows(histories, featuriser).draw(np.random.default_rng(settings.seed), settings.training.batch)
+    examples = RealRows(lives, featuriser).draw(np.random.default_rng(settings.seed), settings.training.batch)
     problem = network.cell(network.encoder(torch.from_numpy(examples.inputs)[None]))
     tight = settings.solver.model_copy(update={"forward": "anderson", "tolerance": 1e-6})
     reference, rows = find_equilibrium(problem, tight).value, []

@@ -11,10 +11,10 @@ from pydantic import Field
 from deq_rul.config import Settings
 from deq_rul.evaluation import metrics
 from deq_rul.evaluation.assessment import score_held_out
-from deq_rul.fleet.histories import Histories
-from deq_rul.fleet.origin import Origin
+from deq_rul.fleet.info import FleetInfo
+from deq_rul.fleet.lives import Lives
 from deq_rul.parallel import run_jobs
-from deq_rul.stages import fit_histories
+from deq_rul.stages import fit_lives
 from deq_rul.storage import Record
 
 
@@ -28,8 +28,8 @@ class Study(Record):
         return self.variants | {", ".join(f"{k}={v}" for k, v in point.items()): point for point in points if point}
 
 
-def _trial(train: Histories, origin: Origin, settings: Settings) -> dict[str, float]:
-    predictor, held_out, curves = fit_histories(train, origin, settings)
+def _trial(train: Lives, origin: FleetInfo, settings: Settings) -> dict[str, float]:
+    predictor, held_out, curves = fit_lives(train, origin, settings)
     rows = score_held_out(held_out, predictor.manifest.calibration, settings).dropna(subset="truth")
     return metrics.accuracy(rows, settings.uncertainty.level) | {
         "columns_kept": len(predictor.manifest.featuriser.kept),
@@ -37,7 +37,7 @@ def _trial(train: Histories, origin: Origin, settings: Settings) -> dict[str, fl
     }
 
 
-def run_studies(train: Histories, origin: Origin, settings: Settings, studies: dict[str, Study]) -> pd.DataFrame:
+def run_studies(train: Lives, origin: FleetInfo, settings: Settings, studies: dict[str, Study]) -> pd.DataFrame:
     """A row for each study and variant, best first, with metrics over all out-of-fold rows."""
     in_job = {"compute": {"scheduler": None, "progress": False}}
     trials = [

@@ -6,14 +6,16 @@ import numpy as np
 from matplotlib.figure import Figure
 from pandas import DataFrame, Index
 
+from deq_rul.calibration.answers import ANSWER
 from deq_rul.config import Settings
-from deq_rul.evaluation import assessment, figures, metrics, policy, report, tables
-from deq_rul.evaluation.costs import costs
+from deq_rul.decisions import policy
+from deq_rul.evaluation import assessment, metrics, tables
 from deq_rul.evaluation.published import PAPER, published
+from deq_rul.evaluation.timing import costs
 from deq_rul.features.preprocessing import OK
-from deq_rul.fleet.histories import Histories
+from deq_rul.fleet.lives import Lives
 from deq_rul.predictor import Predictor
-from deq_rul.uncertainty.answers import ANSWER
+from deq_rul.reporting import figures, report
 
 
 def score(
@@ -38,7 +40,7 @@ def measure(
     checked: DataFrame,
     replay: DataFrame,
     curves: DataFrame,
-    train: Histories,
+    train: Lives,
     model: Predictor,
     settings: Settings,
 ) -> dict[str, Any]:
@@ -59,7 +61,7 @@ def measure(
 
 
 def tabulate(
-    scored: DataFrame, found: dict[str, Any], train: Histories, test: Histories, model: Predictor
+    scored: DataFrame, found: dict[str, Any], train: Lives, test: Lives, model: Predictor
 ) -> dict[str, DataFrame]:
     known, horizon = scored.dropna(subset="truth"), model.horizon
     last = known[known["last"]]
@@ -79,7 +81,7 @@ def draw(
     reliability: DataFrame,
     curves: DataFrame,
     ranking: DataFrame,
-    train: Histories,
+    train: Lives,
     model: Predictor,
 ) -> dict[str, Figure]:
     origin, settings = model.manifest.origin, model.manifest.settings
@@ -94,7 +96,7 @@ def draw(
     }
 
 
-def explain(scored: DataFrame, train: Histories, test: Histories, model: Predictor) -> DataFrame:
+def explain(scored: DataFrame, train: Lives, test: Lives, model: Predictor) -> DataFrame:
     """The driving sensors of the units that the report shows, least RUL first."""
     shown = scored.groupby("unit", sort=False)["rul"].last().nsmallest(report.MAX_UNITS).index
     units = test if len(test.units) else train

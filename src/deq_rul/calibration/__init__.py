@@ -1,0 +1,1 @@
+"""From the blend's estimates to one calibrated distribution of remaining life."""

@@ -1,0 +1,1 @@
+"""What to do and when, read from the distribution of remaining life."""

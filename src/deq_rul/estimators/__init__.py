@@ -1,0 +1,1 @@
+"""Estimators of remaining life behind one interface, and their blend."""

@@ -1,0 +1,1 @@
+"""Kedro's datasets, loader and hooks; MLflow; serving."""

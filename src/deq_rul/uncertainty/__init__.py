@@ -1,1 +1,0 @@
-"""From a trained network to a calibrated distribution of RUL."""
