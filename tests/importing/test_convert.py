@@ -5,7 +5,8 @@ import pytest
 from deq_rul.errors import InputError
 from deq_rul.fleet.layout import Hints, Layout
 from deq_rul.importing.convert import to_lives
-from deq_rul.importing.proposal import understand
+from deq_rul.importing.proposal import propose_layout
+from deq_rul.importing.tables import Tables
 
 LAYOUT = Layout(unit="unit", time="time", sensors=("a", "b"))
 FRAME = pd.DataFrame({"unit": "p", "time": [150.1, 150.2, 150.7], "a": [1.0, 3, 2], "b": [5.0, 4, 6]})
@@ -13,7 +14,7 @@ DAYS = pd.to_datetime(["2024-01-11", "2024-01-13", "2024-01-15", "2024-02-01"])
 
 
 def convert(frame, layout=LAYOUT):
-    return to_lives(frame, layout, run_to_failure=False)
+    return to_lives(Tables(frame), layout, purpose="audit")
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -48,7 +49,7 @@ def test_age_and_label_stay_in_the_tables_unit():
 )
 def test_dates_in_any_spelling(time):
     frame = pd.DataFrame({"unit": 1, "time": time, "a": [1.0, 3, 2, 5]})
-    layout = understand(frame, Hints())
+    layout = propose_layout(Tables(frame), Hints())
     assert (layout.time_unit, convert(frame, layout).age.tolist()) == ("days", [2, 4, 6, 23])
 
 
@@ -59,19 +60,19 @@ def test_a_date_and_a_time_of_day_are_one_clock(form, hints):
     frame = pd.DataFrame(
         {"Date": stamps.strftime("%d.%m.%Y"), "Time": stamps.strftime(form), "a": [1.0, 3, 2, 5, 4, 6]}
     )
-    layout = understand(frame, hints)
+    layout = propose_layout(Tables(frame), hints)
     assert "Date and Time, in hours" in layout.describe() and layout.sensors == ("a",)
     np.testing.assert_array_equal(convert(frame[::-1], layout).time, stamps)
     np.testing.assert_array_equal(convert(pd.DataFrame({"Date": stamps, "a": 1.0}), layout).time, stamps)
     as_numbers = frame.assign(Date=(stamps - pd.Timestamp("1899-12-30")).days)
-    np.testing.assert_array_equal(convert(as_numbers, understand(as_numbers, hints)).time, stamps)
+    np.testing.assert_array_equal(convert(as_numbers, propose_layout(Tables(as_numbers), hints)).time, stamps)
     with pytest.raises(InputError, match="row 1, column 'Time': '25:00' is not a time of day"):
         convert(frame.replace(frame["Time"][1], "25:00"), layout)
 
 
 def test_dates_that_read_two_ways_are_refused():
     with pytest.raises(InputError, match="day or the month first"):
-        understand(FRAME.assign(time=["01/02/2024", "01/03/2024", "01/04/2024"]), Hints())
+        propose_layout(Tables(FRAME.assign(time=["01/02/2024", "01/03/2024", "01/04/2024"])), Hints())
 
 
 def test_json_cells_and_an_absent_sensor(caplog):

@@ -9,7 +9,8 @@ from deq_rul.fleet.layout import Hints
 from deq_rul.importing import files, limits
 from deq_rul.importing.convert import to_lives
 from deq_rul.importing.files import read_table
-from deq_rul.importing.proposal import understand
+from deq_rul.importing.proposal import propose_layout
+from deq_rul.importing.tables import Tables
 
 PLAIN = "pump,hours,heat,flow\n007,1,1.5,9\n007,2,2.25,7\n7,1,1.75,8\n7,2,1.25,9\nNA,1,3.5,4\n"
 
@@ -18,7 +19,7 @@ def read(path, content=None):
     if content is not None:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     frame = read_table([path])
-    return to_lives(frame, understand(frame, Hints()), run_to_failure=True)
+    return to_lives(Tables(frame), propose_layout(Tables(frame), Hints()), purpose="train")
 
 
 def assert_plain(fleet):
@@ -103,6 +104,6 @@ def test_a_model_fitted_on_a_folder_reads_a_table_and_the_reverse(tmp_path):
         (folder / f"{name}.csv").write_text("hours,heat,flow\n1,1.5,2\n2,0.5,7\n")
     (table := tmp_path / "all.csv").write_text(PLAIN)
     for fitted, given, units in [(folder, table, ["007", "7", "NA"]), (table, folder, ["a", "b"])]:
-        layout = understand(read_table([fitted]), Hints())
-        fleet = to_lives(read_table([given], layout.unit), layout, run_to_failure=False)
+        layout = propose_layout(Tables(read_table([fitted])), Hints())
+        fleet = to_lives(Tables(read_table([given], layout.unit)), layout, purpose="audit")
         assert fleet.units.tolist() == units

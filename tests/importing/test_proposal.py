@@ -10,7 +10,8 @@ from deq_rul.errors import InputError
 from deq_rul.fleet.layout import Hints, Layout
 from deq_rul.importing.convert import to_lives
 from deq_rul.importing.files import read_table
-from deq_rul.importing.proposal import understand
+from deq_rul.importing.proposal import propose_layout
+from deq_rul.importing.tables import Tables
 
 RNG = np.random.default_rng(0)
 LIVES = RNG.permutation(np.arange(40, 100, 5))
@@ -39,7 +40,7 @@ NOT_INPUTS = {
 @pytest.mark.parametrize("kind", NOT_INPUTS)
 def test_what_gives_the_answer_away_or_says_nothing_is_no_input(kind):
     column, reason = NOT_INPUTS[kind]
-    layout = understand(FLEET.assign(extra=column), Hints())
+    layout = propose_layout(Tables(FLEET.assign(extra=column)), Hints())
     assert layout.columns == ("wear", "noise")
     assert reason in layout.ignored["extra"]
     assert layout.label == ("extra" if kind in ("countdown", "capped") else None)
@@ -48,7 +49,7 @@ def test_what_gives_the_answer_away_or_says_nothing_is_no_input(kind):
 
 def test_a_smooth_sensor_is_kept():
     capacity = 1.1 - 0.003 * UNIT - 0.2 * (AGE / LIFE) ** (2 + UNIT / 4)
-    assert "capacity" in understand(FLEET.assign(capacity=capacity), Hints()).sensors
+    assert "capacity" in propose_layout(Tables(FLEET.assign(capacity=capacity)), Hints()).sensors
 
 
 @pytest.mark.parametrize(
@@ -64,9 +65,9 @@ def test_a_smooth_sensor_is_kept():
 )
 def test_evident_events(event):
     frame = FLEET.assign(**event)
-    layout = understand(frame, Hints())
+    layout = propose_layout(Tables(frame), Hints())
     assert layout.columns == ("wear", "noise")
-    assert (to_lives(frame, layout, run_to_failure=True).failed == (np.arange(12) % 3 > 0)).all()
+    assert (to_lives(Tables(frame), layout, purpose="train").failed == (np.arange(12) % 3 > 0)).all()
 
 
 @pytest.mark.parametrize(
@@ -80,27 +81,27 @@ def test_evident_events(event):
 )
 def test_two_readings_are_refused_with_a_way_through(extra, flag, hints):
     with pytest.raises(InputError, match=flag):
-        understand(FLEET.assign(**extra), Hints())
-    layout = understand(FLEET.assign(**extra), hints)
+        propose_layout(Tables(FLEET.assign(**extra)), Hints())
+    layout = propose_layout(Tables(FLEET.assign(**extra)), hints)
     assert (layout.unit, layout.time, layout.event) == ("unit", "cycle", None)
 
 
 def test_unit_and_time_by_shape():
     frame = FLEET.rename(columns={"unit": "Triebwerk", "cycle": "Flug"})
-    layout = understand(frame, Hints())
+    layout = propose_layout(Tables(frame), Hints())
     assert (layout.unit, layout.time) == ("Triebwerk", "Flug")
     with pytest.raises(InputError, match="out of order"):
-        understand(frame.sample(frac=1, random_state=0), Hints(unit="Triebwerk"))
+        propose_layout(Tables(frame.sample(frac=1, random_state=0)), Hints(unit="Triebwerk"))
 
 
 def test_regimes_are_found_and_wearing_sensors_stay_sensors():
     regime = np.random.default_rng(1).integers(3, size=len(AGE))
     frame = FLEET.assign(wear=WEAR + 100 * regime, noise=regime + NOISE / 1000)
     frame["gear"] = np.array(["idle", "cruise", "climb"])[regime]
-    layout = understand(frame, Hints())
+    layout = propose_layout(Tables(frame), Hints())
     assert (layout.conditions, layout.sensors) == (("noise", "gear"), ("wear",))
     assert Layout.model_validate_json(layout.model_dump_json()) == layout
-    new = to_lives(frame.head(2).assign(gear=["IDLE", "reverse"]), layout, run_to_failure=False)
+    new = to_lives(Tables(frame.head(2).assign(gear=["IDLE", "reverse"])), layout, purpose="audit")
     assert new.values[:, 1].tolist() == [2, 30]
 
 
@@ -108,6 +109,6 @@ def test_regimes_are_found_and_wearing_sensors_stay_sensors():
 def test_the_filters_swapped_headers(tmp_path):
     with zipfile.ZipFile(Path(os.environ["RUL_FLEETS"], "filters.zip")) as archive:
         archive.extractall(tmp_path)
-    layout = understand(read_table(list(tmp_path.rglob("Train*.csv"))), Hints())
+    layout = propose_layout(Tables(read_table(list(tmp_path.rglob("Train*.csv")))), Hints())
     assert (layout.unit, layout.time, layout.label) == ("Data_No", "Time", "Dust_feed")
     assert not {"Dust_feed", "RUL"} & set(layout.columns)

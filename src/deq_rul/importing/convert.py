@@ -1,7 +1,9 @@
 """A table and its layout to checked, ordered histories."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,26 +11,60 @@ import pandas as pd
 from deq_rul.errors import InputError
 from deq_rul.fleet import names
 from deq_rul.fleet.layout import Layout
-from deq_rul.fleet.lives import Lives
+from deq_rul.fleet.lives import FAILED, RUNNING, Lives
 from deq_rul.importing.clock import read_instants
 from deq_rul.importing.events import read_failures
 from deq_rul.importing.ordering import Order, order_rows
 from deq_rul.importing.spelling import MISSING
 from deq_rul.importing.table import Table
+from deq_rul.importing.tables import Tables
 
 log = logging.getLogger(__name__)
 
 BLOCK_ROWS = 4096  # columns are interleaved a block at a time, so that the work stays in the cache
 
 
-def to_lives(frame: pd.DataFrame, layout: Layout, *, run_to_failure: bool) -> Lives:
-    """`run_to_failure` says what a unit's last row means where no event or label column does."""
+Purpose = Literal["train", "score", "audit", "predict"]
+
+
+def to_lives(tables: Tables, layout: Layout, *, purpose: Purpose, as_of: Any = None, age: str | None = None) -> Lives:
+    """Every life with its outcome or, to predict, each asset's present life."""
+    lives = _read_lives(tables.readings, layout, run_to_failure=purpose in ("train", "score"))
+    if purpose != "predict":
+        return lives
+    left = np.zeros(len(lives.units))
+    if as_of is not None:
+        now = layout.instant(as_of)
+        lives = lives.keep_rows(lives.time <= now)
+        left = layout.between(lives.time[lives.last_rows], now)
+    return replace(lives, outcome=np.full(len(left), RUNNING, object), left=left)
+
+
+def lives_from(
+    order: Order, left: np.ndarray, age: np.ndarray, values: np.ndarray, columns: tuple[str, ...], time: np.ndarray
+) -> Lives:
+    outcome = np.where(np.isnan(left), RUNNING, FAILED).astype(object)
+    position = order.arrange(np.arange(len(age)))
+    return Lives.of(
+        order.units,
+        order.starts,
+        age,
+        values,
+        columns,
+        outcome=outcome,
+        left=np.nan_to_num(left),
+        time=time,
+        position=position,
+    )
+
+
+def _read_lives(frame: pd.DataFrame, layout: Layout, run_to_failure: bool) -> Lives:
     table = Table(frame)
     order, time, age = read_ages(table, layout)
     found = _find_inputs(table, layout)
     values = _read_values(table, found, layout, order)
     left = time_left(table, layout, order, age, run_to_failure)
-    lives = Lives(order.units, order.starts, left, age, time, values, layout.columns)
+    lives = lives_from(order, left, age, values, layout.columns, time)
     repeats = np.flatnonzero((age[1:] == age[:-1]) & order.within) + 1
     return _without_repeats(lives, repeats, table, order) if len(repeats) else lives
 

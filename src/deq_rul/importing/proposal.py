@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from deq_rul.errors import InputError
@@ -14,18 +13,20 @@ from deq_rul.fleet.lives import Lives
 from deq_rul.importing import leaks
 from deq_rul.importing.clock import SECONDS, holds_dates, read_instants, unit_in_name
 from deq_rul.importing.conditions import MAX_LEVELS, find_conditions
-from deq_rul.importing.convert import level_codes, read_ages, time_left
+from deq_rul.importing.convert import level_codes, lives_from, read_ages, time_left
 from deq_rul.importing.events import find_event
 from deq_rul.importing.ordering import Order, order_rows
 from deq_rul.importing.roles import find_time, find_time_of_day, find_unit
 from deq_rul.importing.spelling import MISSING, parse_numbers
 from deq_rul.importing.table import TRUTH, Table
+from deq_rul.importing.tables import Tables
 
 SAMPLE_ROWS = 100_000  # the tests on a column's shape look at whole units of about this many rows
 _NEARLY_A_NUMBER = re.compile(r"[(+−$€£-]?\d[\d,.' ]*[)%-]?( ?°\w?| [^\d\s]{1,8})?")
 
 
-def understand(frame: pd.DataFrame, hints: Hints) -> Layout:
+def propose_layout(tables: Tables, hints: Hints) -> Layout:
+    frame = tables.readings
     table = Table(frame)
     roles = {role: _given(table, getattr(hints, role), role) for role in ("unit", "time", "event", "label")}
     conditions = [str(_given(table, n, "condition")) for n in hints.conditions or () if n.lower() != "none"]
@@ -146,7 +147,7 @@ def _sample(
     """Some whole units without their readings or repeated rows, and the table's rows that they come from."""
     left = np.zeros(len(order.units)) if left is None else left
     rows = order.arrange(np.arange(len(age)))[:, None]
-    fleet = Lives(order.units, order.starts, left, age, time, rows, ())
+    fleet = lives_from(order, left, age, rows, (), time)
     count = max(30, len(left) * SAMPLE_ROWS // len(age))
     keep = order.spread(np.random.default_rng(0).permutation(len(left)) < count)
     keep[1:] &= (age[1:] != age[:-1]) | ~order.within

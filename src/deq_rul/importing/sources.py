@@ -3,8 +3,9 @@
 import logging
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
+import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, PositiveFloat, PositiveInt
 
@@ -16,9 +17,11 @@ from deq_rul.fleet.simulator import simulate
 from deq_rul.importing import cmapss
 from deq_rul.importing.convert import to_lives
 from deq_rul.importing.files import read_table
-from deq_rul.importing.proposal import understand
+from deq_rul.importing.nasa import COLUMNS
+from deq_rul.importing.proposal import propose_layout
+from deq_rul.importing.tables import Tables
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda given: [given] if isinstance(given, str | Path) else given)]
 
@@ -30,46 +33,80 @@ class Source(Hints):
     train: Paths = ()
     test: Paths = ()
     in_service: Paths = ()
+    log: Paths = ()
+    attributes: Paths = ()
     simulated_units: PositiveInt | None = None
     raw_folder: Path = Path("data/01_raw")
     addresses: tuple[str, ...] = ()
     timeout: PositiveFloat = 30
 
 
-def _tables(source: Source) -> tuple[FleetInfo, pd.DataFrame, pd.DataFrame | None]:
-    if source.train:
-        train, test = read_table(source.train, source.unit), None
-        layout = understand(train, source)
-        if source.test:
-            test = read_table(source.test, layout.unit)
-        return FleetInfo(name=source.name, kind="files", layout=layout), train, test
-    if units := source.simulated_units:
-        train, test = simulate(units, seed=0), simulate(max(units // 2, 1), seed=0, in_service=True)
-        return FleetInfo(name=source.name, kind="simulated", layout=understand(train, source)), train, test
-    if source.name not in cmapss.SUBSETS:
+Part = Literal["readings", "test_readings", "in_service_readings", "log", "attributes"]
+
+
+def read_source(source: Source, part: Part) -> pd.DataFrame | None:
+    """One of a fleet's tables, or None if it has no such table."""
+    paths = {
+        "readings": source.train,
+        "test_readings": source.test,
+        "in_service_readings": source.in_service,
+        "log": source.log,
+        "attributes": source.attributes,
+    }[part]
+    if paths:
+        return read_table(paths, source.unit)
+    if source.train or part not in ("readings", "test_readings"):
+        return None
+    if source.simulated_units and part == "readings":
+        return simulate(source.simulated_units, seed=0)
+    if source.simulated_units:
+        return simulate(max(source.simulated_units // 2, 1), seed=0, in_service=True)
+    if source.name in cmapss.SUBSETS:
+        given = os.environ.get("CMAPSS_SOURCE") or None
+        train, test = cmapss.load_subset(source.name, source.raw_folder, given, source.addresses, source.timeout)
+        return train if part == "readings" else test
+    return None
+
+
+def ingest(
+    source: Source,
+    readings: pd.DataFrame | None,
+    test_readings: pd.DataFrame | None = None,
+    log: pd.DataFrame | None = None,
+    attributes: pd.DataFrame | None = None,
+) -> tuple[FleetInfo, Lives, Lives]:
+    """What the fleet is, and its training and test lives. With no test readings, the latter has no units."""
+    if readings is None:
         raise InputError(f"Fleet {source.name} has no data. Set per_fleet.{source.name}.data.train to its files.")
-    given = os.environ.get("CMAPSS_SOURCE") or None
-    train, test = cmapss.load_subset(source.name, source.raw_folder, given, source.addresses, source.timeout)
-    conditions, sensors = tuple(train.filter(like="setting")), tuple(train.filter(like="sensor"))
-    layout = Layout(unit="unit", time="cycle", conditions=conditions, sensors=sensors)
-    return (
-        FleetInfo(name=source.name, kind="cmapss", layout=layout, sensor_names=cmapss.SENSOR_NAMES),
-        train,
-        test,
-    )
+    tables = Tables(readings, log, attributes)
+    fleet = _identify(source, tables)
+    train = to_lives(tables, fleet.layout, purpose="train")
+    if test_readings is None:
+        return fleet, train, train.keep_units(np.zeros(len(train.units), bool))
+    test = to_lives(Tables(test_readings, log, attributes), fleet.layout, purpose="score")
+    return fleet, train, test
 
 
 def load_fleet(source: Source) -> tuple[FleetInfo, Lives, Lives]:
-    """The origin, and the training and test histories. With no test set, the latter has no units."""
-    origin, train_table, test_table = _tables(source)
-    if origin.kind == "files":
-        log.info("Understood the columns of %s as:\n%s", origin.name, origin.layout.describe())
-    train = to_lives(train_table, origin.layout, run_to_failure=True)
-    if test_table is None:
-        return origin, train, train.keep_units(train.lengths < 0)
-    test = to_lives(test_table, origin.layout, run_to_failure=True)
-    if not test.failed.any():
-        raise InputError(
-            "No test unit has a known failure. Give the test files a column of true RUL, or leave them out."
-        )
-    return origin, train, test
+    """Read a fleet's tables and ingest them."""
+    return ingest(
+        source,
+        read_source(source, "readings"),
+        read_source(source, "test_readings"),
+        read_source(source, "log"),
+        read_source(source, "attributes"),
+    )
+
+
+def _identify(source: Source, tables: Tables) -> FleetInfo:
+    readings = tables.readings
+    if not source.train and source.name in cmapss.SUBSETS and tuple(readings.columns) == COLUMNS:
+        conditions = tuple(readings.filter(like="setting"))
+        sensors = tuple(readings.filter(like="sensor"))
+        layout = Layout(unit="unit", time="cycle", conditions=conditions, sensors=sensors)
+        return FleetInfo(name=source.name, kind="cmapss", layout=layout, sensor_names=cmapss.SENSOR_NAMES)
+    layout = propose_layout(tables, source)
+    if source.simulated_units and not source.train:
+        return FleetInfo(name=source.name, kind="simulated", layout=layout)
+    logger.info("Understood the columns of %s as:\n%s", source.name, layout.describe())
+    return FleetInfo(name=source.name, kind="files", layout=layout)
