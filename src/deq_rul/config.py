@@ -1,10 +1,11 @@
 """Typed settings. The defaults here are the default recipe; docs/configuration.md explains each."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -20,6 +21,12 @@ Share = Annotated[float, Field(ge=0, le=1)]
 OpenShare = Annotated[float, Field(gt=0, lt=1)]
 Model = TypeVar("Model", bound=BaseModel)
 Method = Literal["iteration", "anderson", "broyden", "newton"]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+SHIPPED_ESTIMATORS = ("network", "law", "forest", "ratio_forest")
+
+
+def _listed(names: Any) -> Any:
+    return [names] if isinstance(names, str) else names
 
 
 class Preprocessing(Record):
@@ -37,6 +44,7 @@ class Selection(Record):
 
 class Inputs(Record):
     kind: Literal["tokens", "window"] = "tokens"
+    time_scale: PositiveFloat | None = None
     health_index: bool = True
     scales: tuple[PositiveFloat, ...] = (0.08, 0.22, 0.6)
     slopes: bool = True
@@ -86,7 +94,7 @@ class Solver(Record):
 class Training(Record):
     folds: Annotated[int, Field(ge=2)] = 5
     members: PositiveInt = 5
-    steps: PositiveInt = 1000
+    steps: PositiveInt | None = None
     epochs: PositiveInt | None = None
     batch: PositiveInt = 256
     optimiser: Literal["muon", "adamw"] = "muon"
@@ -96,7 +104,7 @@ class Training(Record):
 
 
 class Uncertainty(Record):
-    passes: Annotated[int, Field(ge=2)] = 100
+    passes: Annotated[int, Field(ge=2)] = 10
     level: OpenShare = 0.95
     clusters: PositiveInt = 8
     min_units: PositiveInt = 30
@@ -115,24 +123,23 @@ class Compute(Record):
     progress: bool = True
 
 
-class Settings(Record):
-    """Everything that decides how one fleet's model is fitted."""
+class EstimatorSettings(Record):
+    """The settings that the training stage takes."""
 
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    horizon: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-    preprocessing: Preprocessing = Preprocessing()
-    selection: Selection = Selection()
+    seed: Seed = 0
+    estimators: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)] = SHIPPED_ESTIMATORS
+    estimator_options: dict[str, Any] | None = None
     inputs: Inputs = Inputs()
     resampling: Resampling = Resampling()
     network: Architecture = Architecture()
     solver: Solver = Solver()
     training: Training = Training()
-    uncertainty: Uncertainty = Uncertainty()
-    maintenance: Maintenance = Maintenance()
     compute: Compute = Compute()
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
+        if len(set(self.estimators)) < len(self.estimators):
+            raise ValueError("estimators names one of them twice")
         if self.training.members not in (1, self.training.folds):
             raise ValueError("training.members must be 1 (one validation split) or equal training.folds")
         if self.network.cell == "paper" and "newton" in (self.solver.forward, self.solver.backward):
@@ -151,18 +158,25 @@ class Settings(Record):
         return self.parse(self.model_dump(), changes)
 
 
+class Settings(EstimatorSettings):
+    """Everything that decides how one fleet's model is fitted."""
+
+    horizon: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    preprocessing: Preprocessing = Preprocessing()
+    selection: Selection = Selection()
+    uncertainty: Uncertainty = Uncertainty()
+    maintenance: Maintenance = Maintenance()
+
+
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Merge nested mappings, later over earlier. A dotted key such as `training.steps` stands for the nested one."""
-    merged: dict[str, Any] = {}
+    from omegaconf import OmegaConf
+
+    merged = OmegaConf.create({}, flags={"allow_objects": True})
     for layer in layers:
         for key, value in layer.items():
-            key, _, rest = key.partition(".")
-            value = {rest: value} if rest else value
-            below = merged.get(key)
-            if isinstance(value, Mapping):
-                value = merge(below if isinstance(below, Mapping) else {}, value)
-            merged[key] = value
-    return merged
+            OmegaConf.update(merged, key, value)
+    return cast(dict[str, Any], OmegaConf.to_container(merged))
 
 
 def validated(model: type[Model], given: Mapping[str, Any]) -> Model:

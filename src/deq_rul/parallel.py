@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 import joblib
+from threadpoolctl import threadpool_limits
 
 from deq_rul.errors import InputError
 
@@ -21,14 +22,15 @@ def free_cores() -> int:
 def _as_job(work: Callable[[], Result]) -> Result:
     token = _IN_JOB.set(True)
     try:
-        return work()
+        with threadpool_limits(1, "blas"):
+            return work()
     finally:
         _IN_JOB.reset(token)
 
 
-def run_jobs(jobs: Sequence[Callable[[], Result]], scheduler: str | None) -> list[Result]:
-    """The jobs' results, in order. A single local job runs in this process."""
-    if scheduler is None and min(len(jobs), free_cores()) <= 1:
+def run_jobs(jobs: Sequence[Callable[[], Result]], scheduler: str | None, in_turn: bool = False) -> list[Result]:
+    """The jobs' results, in order. Local jobs run in this process if there is one, or if they must go `in_turn`."""
+    if scheduler is None and (in_turn or min(len(jobs), free_cores()) <= 1):
         return [job() for job in jobs]
     with ExitStack() as stack:
         if scheduler is not None:

@@ -1,82 +1,106 @@
 """The stages of fitting. Kedro's nodes, `deq_rul.fit` and the studies all run these functions."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from deq_rul.calibration.calibration import Calibration
-from deq_rul.calibration.estimates import CHUNK_ROWS, estimate
-from deq_rul.calibration.held_out import held_out_estimates
-from deq_rul.config import Compute, Settings
-from deq_rul.estimators.deq.devices import choose_device
-from deq_rul.estimators.deq.ensemble import Ensemble, assign_folds, train_ensemble
-from deq_rul.estimators.deq.sampling import Sampler
+from deq_rul.calibration.outlook import Outlook
+from deq_rul.config import Compute, EstimatorSettings, Inputs, Preprocessing, Selection, Settings
+from deq_rul.estimators.base import Setup
+from deq_rul.estimators.trained import FAILURE_KINDS, Trained, train_estimators
+from deq_rul.features.attributes import AttributeCoding
 from deq_rul.features.featuriser import Featuriser
 from deq_rul.features.preprocessing import TABLE_ROWS, Preprocessor, thinned
 from deq_rul.features.selection import rank_columns
+from deq_rul.fleet.folds import draw_folds, fitting_lives
 from deq_rul.fleet.info import FleetInfo
-from deq_rul.fleet.lives import Lives
-from deq_rul.predictor import Manifest, Predictor
+from deq_rul.fleet.lives import NO_FOLD, Lives
+from deq_rul.fleet.survival import mean_life
+from deq_rul.held_out import cross_validated_outlooks, estimate_held_out, fit_blend_and_calibration
+from deq_rul.model import Manifest, Model
+from deq_rul.monitoring.monitor import Monitor
 
 
-def _fitting_units(train: Lives, settings: Settings) -> Lives:
-    """The units that some member trains on. A single validation split is kept from every fitted part."""
-    folds = assign_folds(train, settings)
-    return train if settings.training.members > 1 else train.keep_units(folds != 0)
-
-
-def preprocess(train: Lives, origin: FleetInfo, settings: Settings) -> tuple[Preprocessor, pd.DataFrame]:
+def preprocess(
+    train: Lives, fleet: FleetInfo, settings: Preprocessing, horizon: float | None, seed: int
+) -> tuple[Preprocessor, pd.DataFrame]:
     """Regimes, scales, limits and smoothing, and the labelled table that selection works on."""
-    fitting = _fitting_units(train, settings)
-    preprocessor = Preprocessor.fit(fitting, len(origin.layout.conditions), settings)
-    return preprocessor, preprocessor.table(fitting, settings.seed)
+    fitting = fitting_lives(train)
+    preprocessor = Preprocessor.fit(fitting, len(fleet.layout.conditions), settings, horizon, seed)
+    return preprocessor, preprocessor.table(fitting, seed)
 
 
 def select_features(
-    train: Lives, preprocessor: Preprocessor, table: pd.DataFrame, settings: Settings
-) -> tuple[Featuriser, pd.DataFrame]:
-    ranking = rank_columns(table, settings.selection, settings.seed)
-    fitting = thinned(_fitting_units(train, settings), 2 * TABLE_ROWS, settings.seed)
-    return Featuriser.fit(fitting, preprocessor, ranking, settings), ranking
+    train: Lives, preprocessor: Preprocessor, table: pd.DataFrame, selection: Selection, inputs: Inputs, seed: int
+) -> tuple[Featuriser, Monitor, pd.DataFrame]:
+    """The features of the selected columns, the checks on them, and the ranking of all the columns."""
+    ranking = rank_columns(table, selection, seed)
+    fitting = fitting_lives(train)
+    sample = thinned(fitting, 2 * TABLE_ROWS, seed)
+    featuriser = Featuriser.fit(sample, preprocessor, ranking, AttributeCoding.fit(fitting), inputs)
+    return featuriser, Monitor.fit(sample, featuriser), ranking
 
 
-def _continued(ensemble: Ensemble, settings: Settings) -> Settings:
-    """The settings after training. The rest stay as trained: another seed would mean other folds."""
-    later = {"uncertainty": settings.uncertainty, "maintenance": settings.maintenance, "compute": settings.compute}
-    return ensemble.settings.model_copy(update=later)
+def train_all(train: Lives, featuriser: Featuriser, settings: EstimatorSettings) -> tuple[Trained, pd.DataFrame]:
+    """Every estimator without each fold and for new lives, and the training curves."""
+    return train_estimators(featuriser.read(train), Setup(featuriser, settings))
 
 
-def infer_held_out(train: Lives, ensemble: Ensemble, settings: Settings) -> pd.DataFrame:
-    return held_out_estimates(train, ensemble._replace(settings=_continued(ensemble, settings)))
+def infer_held_out(
+    train: Lives, featuriser: Featuriser, monitor: Monitor, trained: Trained, settings: EstimatorSettings, passes: int
+) -> pd.DataFrame:
+    """`settings` are those of training, but for `compute`."""
+    return estimate_held_out(train, monitor, trained, Setup(featuriser, settings, passes))
 
 
-def infer_test(test: Lives, ensemble: Ensemble, settings: Settings) -> pd.DataFrame:
-    """The whole ensemble's estimates at every row of the test units, if there are any."""
-    settings, featuriser = _continued(ensemble, settings), ensemble.featuriser
-    sampler = Sampler(ensemble.weights, settings, featuriser.shape, choose_device(settings.compute))
-    if not len(test.units):
-        return pd.DataFrame()
-    parts = (estimate(part, featuriser, sampler, np.arange(len(part.age))) for part in test.chunks(CHUNK_ROWS))
-    return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
+def calibrate(
+    train: Lives,
+    fleet: FleetInfo,
+    featuriser: Featuriser,
+    monitor: Monitor,
+    trained: Trained,
+    held_out: pd.DataFrame,
+    settings: Settings,
+) -> Model:
+    """Weigh the estimators and calibrate their blend. `settings` are those that each stage used: the model keeps them."""
+    blend, calibration = fit_blend_and_calibration(held_out, featuriser.horizon, featuriser.step, settings)
+    manifest = Manifest(
+        fleet=fleet,
+        settings=settings.model_copy(update={"compute": Compute()}),
+        featuriser=featuriser,
+        monitor=monitor,
+        blend=blend,
+        calibration=calibration,
+        mean_life=mean_life(train.ends, train.failed, train.entries - featuriser.step),
+    )
+    states = {name: trained.state(name, NO_FOLD) for name in blend.members}
+    if FAILURE_KINDS in trained.states:
+        states[FAILURE_KINDS] = trained.states[FAILURE_KINDS]
+    return Model(manifest, states)
 
 
-def calibrate(held_out: pd.DataFrame, origin: FleetInfo, ensemble: Ensemble, settings: Settings) -> Predictor:
-    settings, featuriser = _continued(ensemble, settings).model_copy(update={"compute": Compute()}), ensemble.featuriser
-    calibration = Calibration.fit(held_out, featuriser.horizon, featuriser.preprocessor.step, settings)
-    manifest = Manifest(origin=origin, settings=settings, featuriser=featuriser, calibration=calibration)
-    return Predictor(manifest, ensemble.weights)
+def held_out_outlooks(held_out: pd.DataFrame, model: Model) -> Iterator[Outlook]:
+    """The training rows in groups. Nothing that gave a row its distribution was fitted on that row's asset's labels,
+    but the choice of columns."""
+    return cross_validated_outlooks(held_out, model.horizon, model.step, model.settings)
 
 
 class Fitted(NamedTuple):
-    predictor: Predictor
+    model: Model
+    train: Lives  # with their folds
+    trained: Trained
     held_out: pd.DataFrame
     curves: pd.DataFrame
 
 
-def fit_lives(train: Lives, origin: FleetInfo, settings: Settings) -> Fitted:
+def fit_lives(train: Lives, fleet: FleetInfo, settings: Settings) -> Fitted:
     """Every stage in turn, in memory."""
-    featuriser, _ = select_features(train, *preprocess(train, origin, settings), settings)
-    ensemble, curves = train_ensemble(train, featuriser, settings)
-    held_out = infer_held_out(train, ensemble, settings)
-    return Fitted(calibrate(held_out, origin, ensemble, settings), held_out, curves)
+    seed = settings.seed
+    train = draw_folds(train, settings.training.folds, settings.training.members, seed)
+    preprocessor, table = preprocess(train, fleet, settings.preprocessing, settings.horizon, seed)
+    featuriser, monitor, _ = select_features(train, preprocessor, table, settings.selection, settings.inputs, seed)
+    trained, curves = train_all(train, featuriser, settings)
+    held_out = infer_held_out(train, featuriser, monitor, trained, settings, settings.uncertainty.passes)
+    model = calibrate(train, fleet, featuriser, monitor, trained, held_out, settings)
+    return Fitted(model, train, trained, held_out, curves)

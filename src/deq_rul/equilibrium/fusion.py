@@ -3,9 +3,11 @@
 import functools
 import os
 import shutil
+import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import torch
@@ -25,10 +27,16 @@ def fusable(function: Function) -> Function:
     return cast(Function, call)
 
 
+def can_compile() -> bool:
+    """`torch.compile` builds a Python extension, which takes a C++ compiler and Python's headers."""
+    has_compiler = shutil.which(os.environ.get("CXX", "g++")) is not None
+    return has_compiler and Path(sysconfig.get_path("include"), "Python.h").is_file()
+
+
 @contextmanager
 def fusing(wanted: bool) -> Iterator[None]:
-    """Turn compilation on for this block, if it is wanted and there is a C++ compiler."""
-    if not wanted or shutil.which(os.environ.get("CXX", "g++")) is None:
+    """Turn compilation on for this block, if it is wanted and possible."""
+    if not (wanted and can_compile()):
         yield
         return
     token = _FUSING.set(True)

@@ -11,8 +11,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from deq_rul.config import Solver
-from deq_rul.equilibrium.solvers import Map, Solution, solve
+from deq_rul.equilibrium.solvers import FixedPointSolver, Map, Solution
 
 
 class Problem(Protocol):
@@ -35,40 +34,40 @@ class Equilibrium:
     backward: Solution | None = None  # set once a gradient has passed through `value`
 
 
-def _matrix(pull: Map, like: Tensor) -> Tensor:
+def _matrix(transposed_product: Map, like: Tensor) -> Tensor:
     """J^T for each sample, (member, sample, state, state), from the map u -> J^T u."""
     basis = torch.eye(like.shape[1], dtype=like.dtype, device=like.device)
-    return torch.vmap(pull)(basis[:, None, :, None].expand(-1, *like.shape)).permute(1, 3, 2, 0)
+    return torch.vmap(transposed_product)(basis[:, None, :, None].expand(-1, *like.shape)).permute(1, 3, 2, 0)
 
 
-def find_equilibrium(problem: Problem, settings: Solver, budget: int | None = None) -> Equilibrium:
-    """Solve the problem. Under autograd, its value carries the implicit gradient."""
+def find_equilibrium(
+    problem: Problem, forward: FixedPointSolver, backward: FixedPointSolver, budget: int | None = None
+) -> Equilibrium:
+    """Solve the problem with `forward`. Under autograd, its value carries the gradient that `backward` solves for."""
 
     def jacobian(z: Tensor) -> Tensor:
         return _matrix(problem.linearise(z)[1], z).mT
 
-    forward = solve(problem, problem.start(), settings.forward, settings, jacobian, budget)
+    solution = forward.solve(problem, problem.start(), jacobian, budget)
     if not torch.is_grad_enabled():
-        return Equilibrium(problem(forward.value), forward)
-    image, pull = problem.linearise(forward.value)
-    found = Equilibrium(image, forward)
-    reference = weakref.ref(found)  # the hook lives on the value: a strong reference would be a cycle
+        return Equilibrium(problem(solution.value), solution)
+    image, transposed_product = problem.linearise(solution.value)
+    equilibrium = Equilibrium(image, solution)
+    reference = weakref.ref(equilibrium)  # the hook lives on the value: a strong reference would be a cycle
 
-    def adjoint(gradient: Tensor) -> Tensor:
+    def implicit_gradient(gradient: Tensor) -> Tensor:
         # Solved at unit size, so that no scale of the loss can underflow or overflow the residual.
         size = gradient.abs().amax(1, keepdim=True).clamp_min_(torch.finfo(gradient.dtype).tiny)
-        unit = gradient / size
-        backward = solve(
-            lambda u: pull(u).add_(unit),
-            unit,
-            settings.backward,
-            settings,
-            lambda u: _matrix(pull, u),
+        unit_gradient = gradient / size
+        adjoint = backward.solve(
+            lambda u: transposed_product(u).add_(unit_gradient),
+            unit_gradient,
+            lambda u: _matrix(transposed_product, u),
             budget,
         )
         if (owner := reference()) is not None:
-            owner.backward = backward
-        return backward.value * size
+            owner.backward = adjoint
+        return adjoint.value * size
 
-    image.register_hook(adjoint)
-    return found
+    image.register_hook(implicit_gradient)
+    return equilibrium

@@ -66,8 +66,10 @@ class Anderson:
     def __call__(self, z: Tensor, image: Tensor, gap: Tensor) -> Tensor:
         self.images.append(image)
         self.gaps.append(gap)
-        size, overlaps = len(self.gaps), _overlaps(list(self.gaps))
-        earlier, self.gram = self.gram, overlaps.new_empty(len(z), size, size, z.shape[2])
+        size = len(self.gaps)
+        overlaps = _overlaps(list(self.gaps))
+        earlier = self.gram
+        self.gram = overlaps.new_empty(len(z), size, size, z.shape[2])
         self.gram[:, -1] = self.gram[:, :, -1] = overlaps
         if size == 1:
             return image
@@ -90,7 +92,9 @@ class Broyden:
         if len(self.terms) == self.memory:
             self.terms.clear()  # later terms build on earlier ones, so restart rather than drop one
         if self.previous is not None:
-            moved, response = z - self.previous[0], self._apply(self.previous[1] - gap)
+            previous_z, previous_gap = self.previous
+            moved = z - previous_z
+            response = self._apply(previous_gap - gap)
             row = sum((v * dot(u, moved) for u, v in self.terms), moved)
             column = (moved - response) / dot(moved, response)
             self.terms.append((column.nan_to_num(0, 0, 0), row))

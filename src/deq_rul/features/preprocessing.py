@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from deq_rul.config import Settings
+from deq_rul.config import Preprocessing
 from deq_rul.errors import InputError
 from deq_rul.features.regimes import Scaler
 from deq_rul.features.screening import Screen
@@ -50,13 +50,13 @@ class Preprocessor(Record):
     screen: Screen
 
     @classmethod
-    def fit(cls, lives: Lives, conditions: int, settings: Settings) -> Self:
+    def fit(cls, lives: Lives, conditions: int, settings: Preprocessing, horizon: float | None, seed: int) -> Self:
         gaps = np.delete(np.diff(lives.age), lives.last_rows[:-1])
         if not len(gaps):
             raise InputError("Every unit has a single row. Training needs lives: check the unit column.")
-        step, beta = float(np.median(gaps)), settings.preprocessing.beta
+        step, beta = float(np.median(gaps)), settings.beta
         typical_life = max(np.median(lives.ends[lives.failed]), np.median(lives.ends))
-        horizon = settings.horizon or float(f"{max(HORIZON_SHARE * typical_life, 3 * step):.2g}")
+        horizon = horizon or float(f"{max(HORIZON_SHARE * typical_life, 3 * step):.2g}")
         if horizon < 2 * step:
             raise InputError(
                 f"The horizon ({horizon:g}) is under two rows long (rows are {step:g} apart). "
@@ -64,7 +64,7 @@ class Preprocessor(Record):
             )
         if np.isnan(lives.values[:, :conditions]).any(1).all():
             raise InputError("No row has all its operating conditions. Leave out the empty condition column.")
-        scaler = Scaler.fit(lives.values, lives.starts, conditions, settings.preprocessing.max_regimes, settings.seed)
+        scaler = Scaler.fit(lives.values, lives.starts, conditions, settings.max_regimes, seed)
         return cls(
             columns=lives.columns,
             conditions=conditions,
@@ -73,7 +73,7 @@ class Preprocessor(Record):
             smoothing=-step / math.log(beta) if beta else 0.1 * horizon,
             oldest=lives.ends.max(),
             age_moments=(lives.age.mean(), lives.age.std()),
-            masking=settings.preprocessing.screen,
+            masking=settings.screen,
             scaler=scaler,
             screen=Screen.fit(lives.values, scaler.transform(lives.values)[0], lives.starts),
         )

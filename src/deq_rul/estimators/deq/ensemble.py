@@ -1,106 +1,59 @@
-"""Members that each hold out one fold of the units, and how they share the hardware."""
+"""Members that each hold out one fold, and how they share the hardware."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
-from threadpoolctl import threadpool_limits
-from torch import Tensor
 
-from deq_rul.config import Settings
-from deq_rul.errors import InputError
+from deq_rul.estimators.base import Setup
 from deq_rul.estimators.deq.devices import choose_device
-from deq_rul.estimators.deq.examples import RealRows, Source, trainable_rows
+from deq_rul.estimators.deq.examples import ExampleSource, RealRows, trainable_rows
 from deq_rul.estimators.deq.resampling import ResampledLives
-from deq_rul.estimators.deq.training import train
-from deq_rul.features.featuriser import Featuriser
-from deq_rul.fleet.lives import Lives
+from deq_rul.estimators.deq.threads import torch_threads
+from deq_rul.estimators.deq.training import Schedule, Weights, train
+from deq_rul.features.readings import Readings
 from deq_rul.parallel import free_cores, run_jobs
 
-WORTH_PROCESSES = 1500  # member steps: below this, starting workers costs more than it saves
-MOST_TOGETHER = 3  # members in one CPU batch: more would spill out of the cache
+WORTH_PROCESSES = 2500  # member steps: below this, starting workers costs more than it saves
+MOST_TOGETHER = 5  # members in one batch on a CPU: more would spill out of the cache
 
 
-class Ensemble(NamedTuple):
-    """Weights, with the settings and features that they were trained under."""
-
-    weights: dict[str, Tensor]  # each with a leading member axis
-    settings: Settings
-    featuriser: Featuriser
-
-
-class Trained(NamedTuple):
-    ensemble: Ensemble
-    curves: pd.DataFrame  # by member and epoch
+def example_sources(readings: Readings, setup: Setup, members: Iterable[int]) -> dict[int, ExampleSource]:
+    """Each member's examples, from the lives outside the fold of its number."""
+    resampling = setup.settings.resampling
+    source = partial(ResampledLives, settings=resampling) if resampling.enabled else RealRows
+    return {member: source(readings.keep_units(readings.lives.folds != member), setup.featuriser) for member in members}
 
 
-def assign_folds(lives: Lives, settings: Settings) -> np.ndarray:
-    """Each unit's fold, with the failures spread evenly. Member i holds out fold i."""
-    folds, failures = settings.training.folds, int(lives.failed.sum())
-    if len(lives.units) < folds or failures < 2:
-        raise InputError(
-            f"Training needs at least {folds} units, 2 of them run to failure. These histories have "
-            f"{len(lives.units)} units and {failures} failures. Check the unit and event columns."
-        )
-    shuffled = np.random.default_rng(settings.seed).permutation(len(lives.units))
-    return np.argsort(shuffled[np.argsort(~lives.failed[shuffled], kind="stable")]) % folds
+def _train_share(
+    readings: Readings, setup: Setup, schedule: Schedule, share: np.ndarray
+) -> list[tuple[Weights, pd.DataFrame]]:
+    """On one thread a member's arithmetic is the same bit for bit, whichever members share its batch."""
+    settings = setup.settings
+    device = choose_device(settings.compute)
+    groups = np.array_split(share, -(-len(share) // MOST_TOGETHER) if device.type == "cpu" else 1)
+    alone = settings.training.members == 1
+    with torch_threads(min(free_cores(), torch.get_num_threads()) if alone else 1):
+        sources = (example_sources(readings, setup, group.tolist()) for group in groups)
+        return [train(settings, setup.featuriser.shape, each, schedule, device) for each in sources]
 
 
-def sources_for(lives: Lives, featuriser: Featuriser, settings: Settings, members: list[int]) -> list[Source]:
-    folds = assign_folds(lives, settings)
-    parts = (lives.keep_units(folds != member) for member in members)
-    if settings.resampling.enabled:
-        return [ResampledLives(part, featuriser, settings.resampling) for part in parts]
-    return [RealRows(part, featuriser) for part in parts]
-
-
-@contextmanager
-def _threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        with threadpool_limits(1, "blas"):
-            yield
-    finally:
-        torch.set_num_threads(before)
-
-
-def _train_group(lives: Lives, featuriser: Featuriser, settings: Settings, members: list[int]) -> Trained:
-    plan = settings.training
-    seeds = [settings.seed * 1000 + member for member in members]
-    rows = len(trainable_rows(lives, featuriser)) * (plan.folds - 1) // plan.folds
-    quiet = settings if members[0] == 0 else settings.changed({"compute.progress": False})
-    # On one thread a member's arithmetic is the same bit for bit, whichever members share its batch.
-    with _threads(1 if plan.members > 1 else min(free_cores(), torch.get_num_threads())):
-        weights, curves = train(quiet, featuriser.shape, sources_for(lives, featuriser, settings, members), seeds, rows)
-    curves.insert(0, "member", curves.pop("seed") - settings.seed * 1000)
-    return Trained(Ensemble(weights, settings, featuriser), curves)
-
-
-def _train_groups(lives: Lives, featuriser: Featuriser, settings: Settings, share: list[int]) -> list[Trained]:
-    together = MOST_TOGETHER if choose_device(settings.compute).type == "cpu" else len(share)
-    groups = np.array_split(share, -(-len(share) // together))
-    return [_train_group(lives, featuriser, settings, group.tolist()) for group in groups]
-
-
-def train_ensemble(lives: Lives, featuriser: Featuriser, settings: Settings) -> Trained:
-    """A job for each Dask member or local core. On CUDA all the members are one batch."""
-    began, plan, scheduler = time.perf_counter(), settings.training, settings.compute.scheduler
-    small = not plan.epochs and plan.steps * plan.members < WORTH_PROCESSES
-    if scheduler:
-        count = plan.members
+def train_ensemble(readings: Readings, setup: Setup, members: list[int]) -> tuple[Weights, pd.DataFrame]:
+    """A job for each member on Dask, or for each local core. On CUDA all the members are one batch."""
+    began = time.perf_counter()
+    compute = setup.settings.compute
+    schedule = Schedule.of(setup.settings.training, len(trainable_rows(readings.lives, setup.featuriser)))
+    if compute.scheduler:
+        jobs = len(members)
+    elif choose_device(compute).type == "cuda" or schedule.steps * len(members) < WORTH_PROCESSES:
+        jobs = 1
     else:
-        count = 1 if choose_device(settings.compute).type == "cuda" or small else min(plan.members, free_cores())
-    shares = np.array_split(np.arange(plan.members), count)
-    jobs = [partial(_train_groups, lives, featuriser, settings, share.tolist()) for share in shares]
-    groups = [group for job in run_jobs(jobs, scheduler) for group in job]
-    parts = [group.ensemble.weights for group in groups]
-    weights = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-    curves = pd.concat([group.curves for group in groups], ignore_index=True)
+        jobs = min(len(members), free_cores())
+    shares = [partial(_train_share, readings, setup, schedule, share) for share in np.array_split(members, jobs)]
+    parts, tables = zip(*(group for job in run_jobs(shares, compute.scheduler) for group in job), strict=True)
+    curves = pd.concat(tables, ignore_index=True)
     curves["seconds"] = (time.perf_counter() - began) / curves["epoch"].max()
-    return Trained(Ensemble(weights, settings, featuriser), curves)
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, curves

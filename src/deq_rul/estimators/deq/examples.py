@@ -6,6 +6,7 @@ import numpy as np
 
 from deq_rul.errors import InputError
 from deq_rul.features.featuriser import Featuriser
+from deq_rul.features.readings import Readings
 from deq_rul.fleet.lives import Lives
 
 
@@ -17,27 +18,30 @@ class Examples(NamedTuple):
     @classmethod
     def of(cls, inputs: np.ndarray, remaining: np.ndarray, failed: np.ndarray, order: np.ndarray) -> Self:
         """`remaining` is in horizons, and the examples come out in the given order."""
-        target, exact = np.minimum(remaining, 1), failed & (remaining < 1)
-        return cls(inputs.take(order, 2), target[order].astype(np.float32), exact[order].astype(np.float32))
+        target = np.minimum(remaining, 1).astype(np.float32)
+        exact = (failed & (remaining < 1)).astype(np.float32)
+        return cls(inputs.take(order, 2), target[order], exact[order])
 
 
-class Source(Protocol):
+class ExampleSource(Protocol):
     def draw(self, rng: np.random.Generator, count: int) -> Examples: ...
 
 
 def trainable_rows(lives: Lives, featuriser: Featuriser) -> np.ndarray:
+    needed = featuriser.settings.rows_to_train
     seen = np.arange(len(lives.age)) - lives.starts[lives.owner] + 1
-    if not len(rows := np.flatnonzero(seen >= (needed := featuriser.settings.rows_to_train))):
+    rows = np.flatnonzero(seen >= needed)
+    if not len(rows):
         raise InputError(f"No unit has the {needed} rows that inputs.skip and inputs.window ask for. Lower them.")
     return rows
 
 
 class RealRows:
-    """The units' own rows, each once an epoch, in a new order every epoch."""
+    """The lives' own rows, each once an epoch, in a new order every epoch."""
 
-    def __init__(self, lives: Lives, featuriser: Featuriser) -> None:
-        scored = featuriser.preprocessor.score(lives, lives.last_rows)
-        self.read = featuriser.reader(lives, scored.z[:, featuriser.kept], scored.regime)
+    def __init__(self, readings: Readings, featuriser: Featuriser) -> None:
+        lives = readings.lives
+        self.inputs_at = featuriser.network_inputs(readings)
         self.rows = trainable_rows(lives, featuriser)
         self.remaining = lives.remaining / featuriser.horizon
         self.failed = lives.failed[lives.owner]
@@ -48,4 +52,4 @@ class RealRows:
             self.queue = np.concatenate([self.queue, rng.permutation(self.rows)])
         drawn, self.queue = np.split(self.queue, [count])
         rows, order = np.unique(drawn, return_inverse=True)
-        return Examples.of(self.read(rows), self.remaining[rows], self.failed[rows], order)
+        return Examples.of(self.inputs_at(rows), self.remaining[rows], self.failed[rows], order)

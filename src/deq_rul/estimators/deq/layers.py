@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-GROUPS = 4
+GROUPS = 4  # of GroupNorm, as in the paper
 
 
-class Draws:
+class Initialiser:
     """Initial weights, each member's from its own seed, whichever members share the network."""
 
     def __init__(self, seeds: Sequence[int]) -> None:
@@ -34,11 +34,13 @@ class Draws:
 class Linear(nn.Module):
     """Mixes axis 1. Initial weights are N(0, std), or as in `torch.nn.Linear` without one."""
 
-    def __init__(self, draws: Draws, inputs: int, outputs: int, std: float | None = None, bias: bool = True) -> None:
+    def __init__(
+        self, initialiser: Initialiser, inputs: int, outputs: int, std: float | None = None, bias: bool = True
+    ) -> None:
         super().__init__()
         bound = 1 / math.sqrt(inputs)
-        self.weight = draws.normal(std, outputs, inputs) if std else draws.uniform(bound, outputs, inputs)
-        self.bias = draws.uniform(bound, outputs, 1) if bias else None
+        self.weight = initialiser.normal(std, outputs, inputs) if std else initialiser.uniform(bound, outputs, inputs)
+        self.bias = initialiser.uniform(bound, outputs, 1) if bias else None
 
     def forward(self, x: Tensor) -> Tensor:
         flat = x.flatten(2)
@@ -66,8 +68,8 @@ class _Neighbours(torch.autograd.Function):
 class Convolution(Linear):
     """Kernel 3 along axis 2, with "same" padding and no bias."""
 
-    def __init__(self, draws: Draws, channels: int, std: float | None) -> None:
-        super().__init__(draws, 3 * channels, channels, std, bias=False)
+    def __init__(self, initialiser: Initialiser, channels: int, std: float | None) -> None:
+        super().__init__(initialiser, 3 * channels, channels, std, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(_Neighbours.apply(x))
@@ -86,9 +88,10 @@ def standardise_groups(x: Tensor) -> tuple[Tensor, Tensor]:
     return (centred * inverse).view_as(x), inverse
 
 
-def pull_groups(gradient: Tensor, standard: Tensor, inverse: Tensor) -> Tensor:
+def standardise_groups_gradient(gradient: Tensor, standard: Tensor, inverse: Tensor) -> Tensor:
     """The gradient of `standardise_groups`' input, from that of its output."""
-    g, y = grouped(gradient), grouped(standard)
+    g = grouped(gradient)
+    y = grouped(standard)
     centred = torch.addcmul(g - g.mean(2, keepdim=True), y, (g * y).mean(2, keepdim=True), value=-1)
     return (centred * inverse).view_as(gradient)
 
@@ -102,14 +105,14 @@ class _Standardise(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Tensor:
-        return pull_groups(gradients[0], *ctx.saved_tensors)
+        return standardise_groups_gradient(gradients[0], *ctx.saved_tensors)
 
 
 class GroupNorm(nn.Module):
-    def __init__(self, draws: Draws, channels: int) -> None:
+    def __init__(self, initialiser: Initialiser, channels: int) -> None:
         super().__init__()
-        self.weight = draws.constant(1.0, channels, 1, 1)
-        self.bias = draws.constant(0.0, channels, 1, 1)
+        self.weight = initialiser.constant(1.0, channels, 1, 1)
+        self.bias = initialiser.constant(0.0, channels, 1, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         return (_Standardise.apply(x) * self.weight).add_(self.bias)

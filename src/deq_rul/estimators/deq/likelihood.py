@@ -1,4 +1,4 @@
-"""What the head's outputs mean, and their loss. RUL is a fraction of the horizon throughout.
+"""What the head's outputs mean, and their loss. RUL is a fraction of the network's unit of time throughout, and is capped at 1.
 
 Two outputs are the location and scale of a logistic distribution of the uncapped RUL. A row beyond
 the horizon and a row of a unit that has not failed then say the same kind of thing: "at least this".
@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import huber_loss, softplus
 
-LIKELIHOOD_WEIGHT = 0.1
+LIKELIHOOD_WEIGHT = 0.1  # enough to learn the scale, while the squared error decides the mean
 # A few lives defy their readings: a unit repaired off the record, or a removal entered as a failure.
-FAR_OFF = 0.25  # an error beyond this pulls no harder
-LOG_STRAY = math.log(0.02)  # a floor under the likelihood
+HUBER_DELTA = 0.25  # an error beyond this pulls no harder
+LOG_LIKELIHOOD_FLOOR = math.log(0.02)  # and an unlikelier label pulls less and less
 
 
 def location_and_log_scale(outputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -38,9 +38,10 @@ def loss(outputs: Tensor, target: Tensor, exact: Tensor) -> Tensor:
     log_survival = -softplus(standard)
     with torch.no_grad():
         # A lower bound is completed to E[min(RUL, 1) | RUL > bound], which leaves the mean unbiased.
-        low, high = standard.clamp_max(30), ((1 - location) / scale).clamp_max(60)
+        low = standard.clamp_max(30)
+        high = ((1 - location) / scale).clamp_max(60)
         beyond = scale * (softplus(-low) - softplus(-high)) / torch.sigmoid(-low)
         completed = (target + (1 - exact) * beyond).clamp_max(1)
     log_likelihood = log_survival + exact * (log_survival + standard - log_scale)
-    error = 2 * huber_loss(capped_mean(location, scale), completed, reduction="none", delta=FAR_OFF)
-    return (error - LIKELIHOOD_WEIGHT * softplus(log_likelihood - LOG_STRAY)).mean(1)
+    error = 2 * huber_loss(capped_mean(location, scale), completed, reduction="none", delta=HUBER_DELTA)
+    return (error - LIKELIHOOD_WEIGHT * softplus(log_likelihood - LOG_LIKELIHOOD_FLOOR)).mean(1)

@@ -1,15 +1,17 @@
 """The whole network: convolution block, equilibrium, dropout head."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from deq_rul.config import Settings
-from deq_rul.equilibrium.implicit import Equilibrium, find_equilibrium
-from deq_rul.equilibrium.solvers import Solution
-from deq_rul.estimators.deq.layers import Convolution, Draws, GroupNorm, Linear
+from deq_rul.config import EstimatorSettings
+from deq_rul.equilibrium.implicit import Equilibrium, Problem, find_equilibrium
+from deq_rul.equilibrium.solvers import FixedPointSolver, Solution
+from deq_rul.estimators.deq.layers import Convolution, Initialiser, GroupNorm, Linear
 from deq_rul.estimators.deq.paper_cell import PaperCell
 from deq_rul.estimators.deq.vector_cell import VectorCell
 
@@ -17,14 +19,14 @@ from deq_rul.estimators.deq.vector_cell import VectorCell
 class Encoder(nn.Module):
     """The paper's Figure 3: three convolutions, the last two concatenated and normalised."""
 
-    def __init__(self, draws: Draws, shape: tuple[int, int], channels: int, published: bool) -> None:
+    def __init__(self, initialiser: Initialiser, shape: tuple[int, int], channels: int, published: bool) -> None:
         super().__init__()
         std = 0.01 if published else None
-        self.embed = Linear(draws, shape[0], channels, std, bias=False)
-        self.position = None if published else draws.normal(0.3, channels, shape[1], 1)
-        self.first = Convolution(draws, channels, std)
-        self.second = Convolution(draws, channels, std)
-        self.norm = GroupNorm(draws, 2 * channels)
+        self.embed = Linear(initialiser, shape[0], channels, std, bias=False)
+        self.position = None if published else initialiser.normal(0.3, channels, shape[1], 1)
+        self.first = Convolution(initialiser, channels, std)
+        self.second = Convolution(initialiser, channels, std)
+        self.norm = GroupNorm(initialiser, 2 * channels)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.embed(x)  # (member, channel, position, sample)
@@ -33,12 +35,12 @@ class Encoder(nn.Module):
 
 
 class Head(nn.Module):
-    def __init__(self, draws: Draws, width: int, hidden: tuple[int, int], outputs: int) -> None:
+    def __init__(self, initialiser: Initialiser, width: int, hidden: tuple[int, int], outputs: int) -> None:
         super().__init__()
         self.hidden = hidden
-        self.first = Linear(draws, width, hidden[0])
-        self.second = Linear(draws, *hidden)
-        self.last = Linear(draws, hidden[1], outputs)
+        self.first = Linear(initialiser, width, hidden[0])
+        self.second = Linear(initialiser, *hidden)
+        self.last = Linear(initialiser, hidden[1], outputs)
 
     def forward(self, state: Tensor, masks: Tensor) -> Tensor:
         """`masks` are the dropout factors of both hidden layers, (member, hidden units, sample)."""
@@ -49,24 +51,31 @@ class Head(nn.Module):
 class Network(nn.Module):
     """One member for each seed. `shape` is the (channels, positions) of a sample."""
 
-    def __init__(self, settings: Settings, shape: tuple[int, int], seeds: Sequence[int]) -> None:
+    def __init__(self, settings: EstimatorSettings, shape: tuple[int, int], seeds: Sequence[int]) -> None:
         super().__init__()
-        self.settings, self.shape, self.members = settings, shape, len(seeds)
-        design, draws = settings.network, Draws(seeds)
+        self.settings = settings
+        self.shape = shape
+        self.members = len(seeds)
+        solver = settings.solver
+        self.forward_solver = FixedPointSolver(solver.forward, solver.tolerance, solver.max_steps, solver.memory)
+        self.backward_solver = replace(self.forward_solver, method=solver.backward)
+
+        design = settings.network
+        initialiser = Initialiser(seeds)
         channels = design.channels or 2 * shape[0]
         width = 2 * channels
-        self.encoder = Encoder(draws, shape, channels, published=settings.inputs.kind == "window")
-        self.cell: PaperCell | VectorCell = (
-            PaperCell(draws, width, shape[1])
-            if design.cell == "paper"
-            else VectorCell(draws, width, design.contraction)
-        )
-        self.head = Head(draws, width, design.head or (2 * width, width), 1 if design.output == "point" else 2)
+        self.encoder = Encoder(initialiser, shape, channels, published=settings.inputs.kind == "window")
+        self.cell: PaperCell | VectorCell
+        if design.cell == "paper":
+            self.cell = PaperCell(initialiser, width, shape[1])
+        else:
+            self.cell = VectorCell(initialiser, width, design.contraction)
+        self.head = Head(initialiser, width, design.head or (2 * width, width), 1 if design.output == "point" else 2)
 
     @classmethod
-    def holding(cls, weights: dict[str, Tensor], settings: Settings, shape: tuple[int, int]) -> Self:
+    def holding(cls, weights: Mapping[str, np.ndarray], settings: EstimatorSettings, shape: tuple[int, int]) -> Self:
         network = cls(settings, shape, range(len(weights["head.last.weight"])))
-        network.load_state_dict(weights)
+        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         return network
 
     @property
@@ -78,11 +87,16 @@ class Network(nn.Module):
         """The head's input (member, width, sample), from x (member, channel, position, sample)."""
         problem = self.cell(self.encoder(x))
         if steps := self.settings.network.explicit_steps:
-            z = torch.zeros_like(problem.start())
-            for _ in range(steps):
-                z = problem(z)
-            zero = torch.zeros_like(z[:, :1])
-            found = Equilibrium(z, Solution(z, zero, zero + steps, zero == 0))
+            equilibrium = _unrolled(problem, steps)
         else:
-            found = find_equilibrium(problem, self.settings.solver, budget)
-        return self.cell.pool(found.value), found
+            equilibrium = find_equilibrium(problem, self.forward_solver, self.backward_solver, budget)
+        return self.cell.pool(equilibrium.value), equilibrium
+
+
+def _unrolled(problem: Problem, steps: int) -> Equilibrium:
+    """The cell applied a fixed number of times, in place of a solve."""
+    z = torch.zeros_like(problem.start())
+    for _ in range(steps):
+        z = problem(z)
+    residual = torch.zeros_like(z[:, :1])
+    return Equilibrium(z, Solution(z, residual, steps=residual + steps, converged=residual == 0))

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from deq_rul.config import Training
 
+# The momentum, the polynomial and its rounds are the defaults of `torch.optim.Muon`.
 MOMENTUM = 0.95
 STEP_RMS = 0.1  # in learning rates: near the size of an AdamW step, so that one rate serves both
 QUINTIC = (3.4445, -4.775, 2.0315)
@@ -23,7 +24,8 @@ THINNEST = 3  # rows or columns: anything thinner is a vector in all but name
 def orthogonalised(x: Tensor) -> Tensor:
     """Each wide matrix of the batch with its singular values moved close to 1, by Newton-Schulz iteration."""
     linear, cubic, quintic = QUINTIC
-    rows, x = x.shape[1], nn.functional.pad(x, (0, 0, 0, -x.shape[1] % ALIGNED))
+    rows = x.shape[1]
+    x = nn.functional.pad(x, (0, 0, 0, -rows % ALIGNED))
     x = x / (torch.linalg.matrix_norm(x, keepdim=True) + 1e-12)
     for _ in range(ROUNDS):
         gram = torch.bmm(x, x.mT)
@@ -39,13 +41,15 @@ class Optimiser:
     """Each member is updated from its own gradients alone."""
 
     def __init__(self, network: nn.Module, settings: Training) -> None:
-        alike, others = defaultdict(list), []
+        alike = defaultdict(list)  # matrices of one shape are orthogonalised as one batch
+        others = []
         for weight in network.parameters():
             if settings.optimiser == "muon" and weight.dim() == 3 and min(weight.shape[1:]) >= THINNEST:
                 alike[_wide(weight).shape].append(weight)
             else:
                 others.append(weight)
-        self.decay, self.adam = settings.weight_decay, torch.optim.AdamW(others, fused=True)
+        self.decay = settings.weight_decay
+        self.adam = torch.optim.AdamW(others, fused=True)
         self.groups = [(group, torch.cat([_wide(w.detach()) for w in group]).zero_()) for group in alike.values()]
 
     @torch.no_grad()
@@ -53,8 +57,9 @@ class Optimiser:
         self.adam.param_groups[0].update(lr=rate, weight_decay=self.decay)
         self.adam.step()
         for group, momentum in self.groups:
-            slope = torch.cat([_wide(cast(Tensor, weight.grad)) for weight in group])
-            steps = orthogonalised(slope.lerp_(momentum.lerp_(slope, 1 - MOMENTUM), MOMENTUM))
+            gradient = torch.cat([_wide(cast(Tensor, weight.grad)) for weight in group])
+            momentum.lerp_(gradient, 1 - MOMENTUM)
+            steps = orthogonalised(gradient.lerp_(momentum, MOMENTUM))  # Nesterov's look ahead
             size = rate * STEP_RMS * steps.shape[2] ** 0.5
             for weight, step in zip(group, steps.chunk(len(group)), strict=True):
                 _wide(weight).mul_(1 - rate * self.decay).sub_(step, alpha=size)

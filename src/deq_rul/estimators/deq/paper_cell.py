@@ -14,7 +14,13 @@ from torch import Tensor, nn
 
 from deq_rul.equilibrium.fusion import fusable
 from deq_rul.equilibrium.solvers import Map
-from deq_rul.estimators.deq.layers import Draws, GroupNorm, Linear, pull_groups, standardise_groups
+from deq_rul.estimators.deq.layers import (
+    Initialiser,
+    GroupNorm,
+    Linear,
+    standardise_groups_gradient,
+    standardise_groups,
+)
 
 
 def _largest_logit(q: Tensor, k: Tensor) -> Tensor:
@@ -22,10 +28,11 @@ def _largest_logit(q: Tensor, k: Tensor) -> Tensor:
 
 
 @fusable
-def _expect(q: Tensor, k: Tensor, quantities: list[Tensor]) -> tuple[list[Tensor], Tensor]:
+def _softmax_means(q: Tensor, k: Tensor, quantities: list[Tensor]) -> tuple[list[Tensor], Tensor]:
     """Each quantity's mean over j under softmax_j(q_i k_j), and minus the log of the normaliser."""
     shift = -_largest_logit(q, k)
-    total, sums = torch.zeros_like(q), [torch.zeros_like(q) for _ in quantities]
+    total = torch.zeros_like(q)
+    sums = [torch.zeros_like(q) for _ in quantities]
     for j in range(k.shape[2]):
         weight = torch.addcmul(shift, q, k[:, :, j : j + 1]).exp_()
         total += weight
@@ -35,8 +42,9 @@ def _expect(q: Tensor, k: Tensor, quantities: list[Tensor]) -> tuple[list[Tensor
 
 
 @fusable
-def _pull_keys_values(g: Tensor, q: Tensor, k: Tensor, v: Tensor, a: Tensor, shift: Tensor) -> list[Tensor]:
-    keys, values = torch.zeros_like(k), torch.zeros_like(v)
+def _key_and_value_gradients(g: Tensor, q: Tensor, k: Tensor, v: Tensor, a: Tensor, shift: Tensor) -> list[Tensor]:
+    keys = torch.zeros_like(k)
+    values = torch.zeros_like(v)
     for i in range(q.shape[2]):
         row = slice(i, i + 1)
         weight = torch.addcmul(shift[:, :, row], q[:, :, row], k).exp_().mul_(g[:, :, row])
@@ -51,7 +59,7 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
         q, k, v = q.detach(), k.detach(), v.detach()
-        (a, mean_key, mean_product), shift = _expect(q, k, [v, k.clone(), k * v])
+        (a, mean_key, mean_product), shift = _softmax_means(q, k, [v, k.clone(), k * v])
         slope = torch.addcmul(mean_product, a, mean_key, value=-1)
         ctx.save_for_backward(q, k, v, a, shift, slope)
         ctx.mark_non_differentiable(slope)
@@ -60,7 +68,7 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
         *saved, slope = (tensor.detach() for tensor in ctx.saved_tensors)
-        return gradients[0] * slope, *_pull_keys_values(gradients[0].contiguous(), *saved)
+        return gradients[0] * slope, *_key_and_value_gradients(gradients[0].contiguous(), *saved)
 
 
 def _mix(weight: Tensor, x: Tensor) -> Tensor:
@@ -80,8 +88,8 @@ def _normalise(mixed: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Ten
 
 
 @fusable
-def _pull_normalise(u: Tensor, weight: Tensor, standard: Tensor, inverse: Tensor, gate: Tensor) -> Tensor:
-    return pull_groups(u * weight, standard, inverse) * gate
+def _normalise_gradient(u: Tensor, weight: Tensor, standard: Tensor, inverse: Tensor, gate: Tensor) -> Tensor:
+    return standardise_groups_gradient(u * weight, standard, inverse) * gate
 
 
 @dataclass
@@ -96,32 +104,36 @@ class PaperProblem:
     def __call__(self, z: Tensor) -> Tensor:
         if torch.is_grad_enabled():
             return self.linearise(z)[0]
-        cell, z = self.cell, z.view_as(self.keys)
-        (read,), _ = _expect(_project(cell.query, z), self.keys.detach(), [self.values.detach()])
-        mixed = _project(cell.out, read.add_(z))
+        cell = self.cell
+        z = z.view_as(self.keys)
+        (attended,), _ = _softmax_means(_project(cell.query, z), self.keys.detach(), [self.values.detach()])
+        mixed = _project(cell.out, attended.add_(z))
         return _normalise(mixed, cell.norm.weight, cell.norm.bias)[0].flatten(1, 2)
 
     def linearise(self, z: Tensor) -> tuple[Tensor, Map]:
-        cell, z = self.cell, z.view_as(self.keys)
-        read, slope = _Attention.apply(_project(cell.query, z), self.keys, self.values)
-        mixed = _project(cell.out, read + z)
+        cell = self.cell
+        z = z.view_as(self.keys)
+        attended, slope = _Attention.apply(_project(cell.query, z), self.keys, self.values)
+        mixed = _project(cell.out, attended + z)
         image, standard, inverse = _normalise(mixed, cell.norm.weight, cell.norm.bias)
-        standard, inverse, gate = standard.detach(), inverse.detach(), mixed.detach().relu().sign_()
+        standard = standard.detach()
+        inverse = inverse.detach()
+        gate = mixed.detach().relu().sign_()  # the slope of the ReLU
 
-        def pull(u: Tensor) -> Tensor:
-            u = _pull_normalise(u.view_as(gate), cell.norm.weight, standard, inverse, gate)
+        def transposed_product(u: Tensor) -> Tensor:
+            u = _normalise_gradient(u.view_as(gate), cell.norm.weight, standard, inverse, gate)
             u = _mix(cell.out.weight.mT, u)
             return _mix(cell.query.weight.mT, u * slope).add_(u).flatten(1, 2)
 
-        return image.flatten(1, 2), pull
+        return image.flatten(1, 2), transposed_product
 
 
 class PaperCell(nn.Module):
-    def __init__(self, draws: Draws, channels: int, features: int) -> None:
+    def __init__(self, initialiser: Initialiser, channels: int, features: int) -> None:
         super().__init__()
         self.features = features
-        self.query, self.key, self.value, self.out = (Linear(draws, features, features, 0.01) for _ in range(4))
-        self.norm = GroupNorm(draws, channels)
+        self.query, self.key, self.value, self.out = (Linear(initialiser, features, features, 0.01) for _ in range(4))
+        self.norm = GroupNorm(initialiser, channels)
 
     def forward(self, x: Tensor) -> PaperProblem:
         return PaperProblem(self, _project(self.key, x) / self.features**0.5, _project(self.value, x))

@@ -14,8 +14,9 @@ import torch
 from torch import Tensor, nn
 
 from deq_rul.equilibrium.solvers import Map
-from deq_rul.estimators.deq.layers import Draws, Linear
+from deq_rul.estimators.deq.layers import Initialiser, Linear
 
+# Their sum bounds the contraction factor. At 0.7, a solve takes about five evaluations.
 STATE_BOUND = 0.3
 ATTENTION_BOUND = 0.4
 
@@ -32,35 +33,37 @@ class VectorProblem:
     def start(self) -> Tensor:
         """f(0), which needs neither the keys nor W."""
         with torch.no_grad():
-            return self._read(self.scores.softmax(1)).add_(self.offset).relu_()
+            return self._attend(self.scores.softmax(1)).add_(self.offset).relu_()
 
     def attention(self, z: Tensor) -> Tensor:
         """The weights on the tokens, (member, token, sample)."""
         return torch.addcmul(self.scores, (self.keys * z.unsqueeze(2)).sum(1), self.key_scale).softmax(1)
 
-    def _read(self, attention: Tensor) -> Tensor:
+    def _attend(self, attention: Tensor) -> Tensor:
         return (self.values * attention.unsqueeze(1)).sum(2)
 
-    def _update(self, read: Tensor, z: Tensor) -> Tensor:
-        return (read + self.offset).baddbmm_(self.weight, z).relu_()
+    def _update(self, attended: Tensor, z: Tensor) -> Tensor:
+        return (attended + self.offset).baddbmm_(self.weight, z).relu_()
 
     def __call__(self, z: Tensor) -> Tensor:
-        return self._update(self._read(self.attention(z)), z)
+        return self._update(self._attend(self.attention(z)), z)
 
     def linearise(self, z: Tensor) -> tuple[Tensor, Map]:
         attention = self.attention(z)
-        read = self._read(attention)
-        image = self._update(read, z)
+        attended = self._attend(attention)
+        image = self._update(attended, z)
         with torch.no_grad():
-            gate, keys, transposed = image.sign(), self.keys.detach(), self.weight.detach().mT
-            spread = (self.values - read.unsqueeze(2)).mul_((attention * self.key_scale).unsqueeze(1))
+            gate = image.sign()  # the slope of the ReLU
+            keys = self.keys.detach()
+            transposed = self.weight.detach().mT
+            spread = (self.values - attended.unsqueeze(2)).mul_((attention * self.key_scale).unsqueeze(1))
 
-        def pull(u: Tensor) -> Tensor:
+        def transposed_product(u: Tensor) -> Tensor:
             u = u * gate
             logits = (spread * u.unsqueeze(2)).sum(1, keepdim=True)
             return torch.baddbmm((keys * logits).sum(2), transposed, u)
 
-        return image, pull
+        return image, transposed_product
 
 
 class _SquaredLengths(torch.autograd.Function):
@@ -87,13 +90,13 @@ def _spectral_bound(weight: Tensor) -> Tensor:
 
 
 class VectorCell(nn.Module):
-    def __init__(self, draws: Draws, width: int, contraction: bool) -> None:
+    def __init__(self, initialiser: Initialiser, width: int, contraction: bool) -> None:
         super().__init__()
         self.contraction = contraction
-        self.key = Linear(draws, width, width, std=0.01, bias=False)
-        self.value = Linear(draws, width, width)
-        self.score = Linear(draws, width, 1, bias=False)
-        self.weight = draws.normal(0.01, width, width)
+        self.key = Linear(initialiser, width, width, std=0.01, bias=False)
+        self.value = Linear(initialiser, width, width)
+        self.score = Linear(initialiser, width, 1, bias=False)
+        self.weight = initialiser.normal(0.01, width, width)
 
     def forward(self, x: Tensor) -> VectorProblem:
         mean = x.sum(2) / x.shape[2]
