@@ -1,77 +1,19 @@
 """Each way in, timed as a user meets it: Kedro, the command line, Python and the server."""
 
 import json
-import shutil
-import socket
-import subprocess
 import tempfile
 import time
 import timeit
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 import deq_rul
-from benchmarks.common import BIN, ROOT, as_frame, run, seconds, spread, subset
+from benchmarks.common import as_frame, run, seconds, spread, subset
 from benchmarks.networks import Case
+from benchmarks.processes import new_project, peak_memory, served
 from deq_rul.importing.cmapss import SUBSETS
-
-
-def new_project(folder):
-    shutil.copytree(ROOT / "conf", folder / "conf")
-    for name in ("pyproject.toml", ".telemetry"):
-        shutil.copy(ROOT / name, folder)
-    (folder / "src").mkdir()
-    return folder
-
-
-def peak_memory(*command, cwd=None):
-    """Seconds, and the most gigabytes that the command and its children held together."""
-    began, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        [BIN / command[0], *command[1:]], cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    while process.poll() is None:
-        try:
-            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-        except psutil.Error:
-            continue
-        time.sleep(0.1)
-    assert process.returncode == 0, command
-    return time.perf_counter() - began, peak / 1e9
-
-
-@contextmanager
-def served(model):
-    """`deq-rul serve` on a free loopback port: yields a function that posts JSON, and the process."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-    def post(body):
-        request = urllib.request.Request(
-            f"http://127.0.0.1:{port}/invocations", body, {"Content-Type": "application/json"}
-        )
-        with opener.open(request, timeout=60) as response:
-            return response.read()
-
-    command = [BIN / "deq-rul", "serve", model, "--port", str(port)]
-    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            for _ in range(600):
-                try:
-                    opener.open(f"http://127.0.0.1:{port}/ping", timeout=5).close()
-                    break
-                except OSError:
-                    time.sleep(0.2)
-            yield post, server
-        finally:
-            server.terminate()
 
 
 def kedro(project, runs=3):

@@ -7,7 +7,7 @@ from hypothesis import settings as hypothesis_settings
 
 import deq_rul
 from benchmarks.common import BIN
-from benchmarks.interfaces import new_project
+from benchmarks.processes import new_project
 from deq_rul.fleet.simulator import simulate
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -50,8 +50,12 @@ def project(demo_project, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def model_folder(demo_project):
-    return demo_project / "data/06_models/DEMO"
+def model_folder(tmp_path_factory):
+    """A model like the demo's, fitted without Kedro."""
+    folder = tmp_path_factory.mktemp("model")
+    settings = {"training.steps": 250, "compute.progress": False}
+    deq_rul.fit(simulate(80, 0), name="DEMO", horizon=120, settings=settings).save(folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

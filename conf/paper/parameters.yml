@@ -8,3 +8,4 @@ solver: {forward: anderson, backward: anderson, memory: 5, tolerance: 1.0e-4, ma
 training:
   {members: 1, folds: 5, epochs: 35, batch: 256, optimiser: adamw, learning_rate: 1.0e-3, weight_decay: 0, halve_every: 10}
 uncertainty: {passes: 100, symmetric: true, clusters: 8, min_units: 10}
+estimators: [network]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from deq_rul.calibration.calibration import Calibration
+from deq_rul.calibration.calibration import EMPIRICAL_FAILURES, Calibration
 from deq_rul.calibration.curves import LOG_ODDS
 from deq_rul.calibration.quantiles import PROBABILITIES, error_quantiles
 from deq_rul.config import Settings
@@ -28,7 +28,7 @@ def _with_prior(quantiles: np.ndarray, failures: int) -> np.ndarray:
 
 def _calibration(stored: dict[str, Any]) -> Calibration:
     quantiles = np.array(stored["quantiles"])
-    if not stored["symmetric"]:
+    if not stored["symmetric"] or stored["units"] < EMPIRICAL_FAILURES:
         quantiles = np.apply_along_axis(_with_prior, 2, quantiles, stored["units"])
     new, late = quantiles + 1e-6 * LOG_ODDS
     return Calibration(

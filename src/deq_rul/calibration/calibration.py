@@ -12,7 +12,7 @@ import pandas as pd
 from deq_rul.calibration.curves import LOG_ODDS, LOG_OFFSET, Curves, ErrorScale
 from deq_rul.calibration.distribution import Distribution
 from deq_rul.calibration.mixture import Mixture
-from deq_rul.calibration.quantiles import PRIOR_FAILURES, error_quantiles, symmetric_quantiles
+from deq_rul.calibration.quantiles import error_quantiles, symmetric_quantiles
 from deq_rul.config import Uncertainty
 from deq_rul.fleet.logistic import LEAST_SCALE, matching_logistic
 from deq_rul.fleet.survival import known_labels
@@ -102,7 +102,7 @@ class Calibration(Record):
             own = group & (cluster == number)
             if 2 * failures_among(own) < settings.min_units:
                 own = group
-            if settings.symmetric and (own & known).any():
+            if settings.symmetric and failures_among(real) >= EMPIRICAL_FAILURES and (own & known).any():
                 return symmetric_quantiles(errors[own & known])
             return error_quantiles(errors[own], exact[own], failures_among(own))
 
@@ -124,7 +124,7 @@ class Calibration(Record):
     @property
     def interval_kind(self) -> str:
         """What the intervals rest on."""
-        return "empirical" if self.failures >= EMPIRICAL_FAILURES * PRIOR_FAILURES else "few failures"
+        return "empirical" if self.failures >= EMPIRICAL_FAILURES else "few failures"
 
     def distribution(self, rows: Columns, capped: Moments, uncapped: Callable[[], Moments]) -> Distribution:
         """`rows` have `lateness`, `age_known`, `doubt` and `elapsed`."""

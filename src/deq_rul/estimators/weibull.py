@@ -83,5 +83,5 @@ def predictive_hazard(lifetimes: Lifetimes) -> tuple[np.ndarray, np.ndarray]:
     hazards = lifetimes.failed.sum() * np.logaddexp(0, shapes * log_times[:, None] - log_exposure)
     failed_by = -np.expm1(-hazards) @ posterior
     early = -np.log1p(-np.minimum(failed_by, 0.5))  # keeps its precision where the hazard is tiny
-    late = -logsumexp(-hazards, b=posterior, axis=1)
+    late = -logsumexp(np.log(posterior + 1e-300) - hazards, axis=1)
     return log_times, np.log(np.where(failed_by < 0.5, early, late) + 1e-300)
