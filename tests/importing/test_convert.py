@@ -35,7 +35,7 @@ def test_age_and_label_stay_in_the_tables_unit():
     fleet = convert(FRAME.assign(RUL=[2.6, 2.5, 2.0]))
     assert fleet.age.tolist() == [150.1, 150.2, 150.7]
     assert fleet.left.tolist() == [2.0]
-    assert np.isnan(convert(FRAME).left).all()
+    assert not convert(FRAME).failed.any()
 
 
 @pytest.mark.parametrize(

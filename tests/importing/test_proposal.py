@@ -99,10 +99,10 @@ def test_regimes_are_found_and_wearing_sensors_stay_sensors():
     frame = FLEET.assign(wear=WEAR + 100 * regime, noise=regime + NOISE / 1000)
     frame["gear"] = np.array(["idle", "cruise", "climb"])[regime]
     layout = propose_layout(Tables(frame), Hints())
-    assert (layout.conditions, layout.sensors) == (("noise", "gear"), ("wear",))
+    assert (layout.conditions, layout.sensors) == (("gear",), ("wear", "noise"))
     assert Layout.model_validate_json(layout.model_dump_json()) == layout
     new = to_lives(Tables(frame.head(2).assign(gear=["IDLE", "reverse"])), layout, purpose="audit")
-    assert new.values[:, 1].tolist() == [2, 30]
+    assert new.values[:, 0].tolist() == [2, 30]
 
 
 @pytest.mark.skipif(not os.environ.get("RUL_FLEETS"), reason="RUL_FLEETS is not set")

@@ -21,6 +21,7 @@ UNIT = re.compile(f"{_THING}{_TAG}*|id|sn")
 TIME = re.compile(f"{_USE}?{_CLOCK}((in)?{_MEASURE}|no|nr|num|number|index|count|id)?")
 LABEL = re.compile(f"(true|actual)?(rul|ttf|remaining(useful)?life|(time|{_MEASURE})tofailure){_MEASURE}?")
 CONDITION = re.compile(r"(op|operating|operation|operational)?(settings?|cond|conditions?|regime|mode)\d*")
+DUTY = re.compile("load|ambient|altitude|mach|throttle|gear|duty|demand|setpoint|recipe")  # one word of a name
 EVENT = re.compile("(is|has)?(event|fail|failed|failure|broken|dead|(right)?censored|censor)(flag|observed)?")
 SURVIVAL = re.compile(
     "(is|was|still)?((right)?censor(ed|ing)?|suspended|suspension|running|alive|active|healthy|survived"

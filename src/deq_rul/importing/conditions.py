@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from deq_rul.fleet import names
 from deq_rul.fleet.lives import Lives
 
 MAX_LEVELS = 12
@@ -11,7 +12,7 @@ COMPLETE = 0.85  # of the rows: a column with more gaps cannot say which regime 
 TIGHT = 0.03  # of its standard deviation: the most that it may scatter within levels
 
 
-def find_conditions(fleet: Lives) -> list[str]:
+def find_conditions(fleet: Lives, text: set[str]) -> list[str]:
     """Columns on a few tight levels that switch within units, move the others, and carry no wear."""
     values = pd.DataFrame(fleet.values, columns=list(fleet.columns), dtype=float)
     values = values.loc[:, values.nunique() > 1]
@@ -26,7 +27,13 @@ def find_conditions(fleet: Lives) -> list[str]:
         # Without its own levels too, since wear can tip a coarsely rounded sensor from one to the next.
         if not any(_wears(values[name], by, fleet) for by in (regimes, regimes.drop(columns=name)))
     ]
-    return wear_free if len(wear_free) < values.shape[1] else []  # too few rows to tell wear from none
+    if len(wear_free) == values.shape[1]:
+        return []  # too few rows to tell wear from none
+    chosen = [name for name in wear_free if name in text or names.matching(names.DUTY, names.words(name))]
+    for name in wear_free:
+        if not chosen or (regimes.groupby(chosen)[name].transform("median") - regimes[name]).abs().gt(0).mean() > 0.01:
+            chosen.append(name)
+    return [name for name in wear_free if name in chosen]
 
 
 def tight_levels(column: pd.Series) -> pd.Series | None:

@@ -12,6 +12,7 @@ from deq_rul.errors import InputError
 from deq_rul.fleet import names
 from deq_rul.fleet.layout import Layout
 from deq_rul.fleet.lives import FAILED, RUNNING, Lives
+from deq_rul.importing.attributes import read_attributes
 from deq_rul.importing.clock import read_instants
 from deq_rul.importing.events import read_failures
 from deq_rul.importing.ordering import Order, order_rows
@@ -30,6 +31,11 @@ Purpose = Literal["train", "score", "audit", "predict"]
 def to_lives(tables: Tables, layout: Layout, *, purpose: Purpose, as_of: Any = None, age: str | None = None) -> Lives:
     """Every life with its outcome or, to predict, each asset's present life."""
     lives = _read_lives(tables.readings, layout, run_to_failure=purpose in ("train", "score"))
+    lives = (
+        replace(lives, attributes=read_attributes(Table(tables.readings), layout, lives))
+        if layout.attributes
+        else lives
+    )
     if purpose != "predict":
         return lives
     left = np.zeros(len(lives.units))

@@ -11,6 +11,7 @@ from deq_rul.fleet import names
 from deq_rul.fleet.layout import Calendar, Hints, Layout
 from deq_rul.fleet.lives import Lives
 from deq_rul.importing import leaks
+from deq_rul.importing.attributes import is_fixed, is_identifier
 from deq_rul.importing.clock import SECONDS, holds_dates, read_instants, unit_in_name
 from deq_rul.importing.conditions import MAX_LEVELS, find_conditions
 from deq_rul.importing.convert import level_codes, lives_from, read_ages, time_left
@@ -67,12 +68,24 @@ def propose_layout(tables: Tables, hints: Hints) -> Layout:
     ignored |= _not_inputs({name: values[name] for name in inputs}, fleet, roles["label"], conditions)
     inputs = [name for name in inputs if name not in ignored]
 
+    attributes = []
+    for name in [name for name in inputs if name not in conditions]:
+        if is_fixed(values[name], fleet) and np.nanmax(values[name]) > np.nanmin(values[name]):
+            inputs.remove(name)
+            if is_identifier(name, values[name], fleet, name in levels):
+                ignored[name] = "is an identifier"
+            else:
+                attributes.append(name)
+    ignored |= {
+        name: "holds text" for name in inputs if len(levels.get(name, ())) > MAX_LEVELS and name not in conditions
+    }
+    inputs = [name for name in inputs if name not in ignored]
     if hints.conditions is None and inputs:
         readings = np.column_stack([values[name] for name in inputs])
         conditions = names.matching(names.CONDITION, inputs) or find_conditions(
-            replace(fleet, values=readings, columns=tuple(inputs))
+            replace(fleet, values=readings, columns=tuple(inputs)), set(levels)
         )
-    ignored |= {name: "holds text" for name in levels if name not in conditions and name not in ignored}
+    ignored |= {name: "holds text" for name in levels if name not in conditions + attributes and name not in ignored}
     sensors = tuple(name for name in inputs if name not in conditions and name not in ignored)
     if not sensors:
         reasons = "".join(f" '{name}' {reason}." for name, reason in ignored.items())
@@ -83,7 +96,8 @@ def propose_layout(tables: Tables, hints: Hints) -> Layout:
             "conditions": tuple(conditions),
             "sensors": sensors,
             "ignored": ignored,
-            "levels": {name: levels[name] for name in conditions if name in levels},
+            "levels": {name: levels[name] for name in conditions + attributes if name in levels},
+            "attributes": tuple(attributes),
             "unit_from_file": bool(frame.attrs.get("unit_from_file")) and layout.unit == frame.columns[0],
         }
     )
@@ -131,9 +145,6 @@ def _sort_out_text(
                 unusable[name] = "is empty"
             elif counts[wordy].sum() > filled / 2:
                 levels[name] = tuple(sorted({cell.casefold() for cell in cells} - set(MISSING)))
-                if len(levels[name]) > MAX_LEVELS and name not in conditions:
-                    unusable[name] = "holds text"
-                    del levels[name]
     return levels, unusable
 
 
