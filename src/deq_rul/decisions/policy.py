@@ -10,9 +10,8 @@ import math
 import numpy as np
 import pandas as pd
 
-from deq_rul.calibration.answers import answers, rounded
-from deq_rul.calibration.calibration import Distribution
-from deq_rul.calibration.estimates import Columns
+from deq_rul.calibration.distribution import Distribution
+from deq_rul.calibration.outlook import Outlook, rounded
 from deq_rul.errors import InputError
 from deq_rul.features.preprocessing import OK
 
@@ -20,27 +19,25 @@ LEAD_SHARE = 0.16  # of the horizon, when no lead time is given: 20 cycles for C
 ACTIONS = ("service now", "check the data", "service later", "nothing due within the horizon")
 
 
-def time_until_due(distribution: Distribution, failure_cost: float) -> np.ndarray:
+def time_until_due(distribution: Distribution, failure_cost: float, mean_life: float) -> np.ndarray:
     if not 1 < failure_cost < math.inf:
         raise InputError(f"The failure cost is a multiple of a planned replacement's: above 1, not {failure_cost:g}.")
-    calibration, (risks, times) = distribution.calibration, distribution.lower_half()
-    best = (times / calibration.mean_life - (failure_cost - 1) * risks).argmax(1)
+    risks = 1 / (1 + np.exp(np.linspace(9, 0, 37)))
+    times = distribution.quantiles(risks)
+    best = (times / mean_life - (failure_cost - 1) * risks[:, None]).argmax(0)
     # The next chance to order is one row away, so that row's wait counts too.
-    return np.clip(times[distribution.rows, best] - calibration.step, 0, calibration.horizon)
+    return np.maximum(times[best, np.arange(len(best))] - distribution.step, 0)
 
 
-def plan(
-    estimates: Columns, distribution: Distribution, level: float, lead_time: float, failure_cost: float
-) -> pd.DataFrame:
-    """A row a unit, most urgent first. `service_within` counts from the unit's last row."""
-    horizon, table = distribution.calibration.horizon, pd.DataFrame(answers(estimates, distribution, level))
-    risk, due = distribution.risk(lead_time), time_until_due(distribution, failure_cost)
-    trusted = (table["status"] == OK).to_numpy()
-    urgency = np.select([~trusted, due <= lead_time, due < horizon], [1, 0, 2], 3)
+def plan(outlook: Outlook, level: float, lead_time: float, failure_cost: float, mean_life: float) -> pd.DataFrame:
+    horizon = outlook.calibration.horizon
+    table = pd.DataFrame(outlook.answers(level))
+    due = time_until_due(outlook.distribution, failure_cost, mean_life)
+    urgency = np.select([~outlook.answered, due <= lead_time, due < horizon], [1, 0, 2], 3)
     table.insert(2, "action", np.array(ACTIONS)[urgency])
-    table.insert(3, "service_within", np.where(trusted, rounded(due, horizon), np.nan))
-    table.insert(4, "risk", np.where(trusted, risk.round(4), np.nan))
-    return table.iloc[np.lexsort((table["rul"], due, urgency))].reset_index(drop=True)
+    table.insert(3, "service_within", np.where(outlook.answered, rounded(due.clip(0, horizon), horizon), np.nan))
+    table.insert(4, "risk", np.where(outlook.answered, outlook.distribution.risk(lead_time).round(4), np.nan))
+    return table
 
 
 def _best_age(lives: np.ndarray, step: float, failure_cost: float) -> float:

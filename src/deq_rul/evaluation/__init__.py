@@ -1,1 +1,1 @@
-"""Metrics, the maintenance policy, explanations, figures and the report."""
+"""Metrics that allow for censoring, and the paper's tables."""

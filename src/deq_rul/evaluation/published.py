@@ -24,11 +24,11 @@ _TABLE_3 = {
 }
 
 
-def published(origin: FleetInfo) -> pd.DataFrame:
+def published(fleet: FleetInfo) -> pd.DataFrame:
     """The quoted results on a C-MAPSS subset. Any other fleet has none."""
     rows = [
-        (method, year, errors[SUBSETS.index(origin.name)], scores[SUBSETS.index(origin.name)], "quoted")
+        (method, year, errors[SUBSETS.index(fleet.name)], scores[SUBSETS.index(fleet.name)], "quoted")
         for method, (year, errors, scores) in _TABLE_3.items()
-        if origin.kind == "cmapss"
+        if fleet.kind == "cmapss"
     ]
     return pd.DataFrame(rows, columns=["method", "year", "rmse", "score", "source"])

@@ -32,21 +32,19 @@ def data_summary(train: Lives, test: Lives, featuriser: Featuriser) -> pd.DataFr
 
 
 def dropout_ablation(last: pd.DataFrame, horizon: float) -> pd.DataFrame:
-    """Table 4."""
-    return pd.DataFrame(
-        {
-            "dropout": name,
-            "rmse": metrics.rmse(last[column], last["truth"]),
-            "score": metrics.phm_score(last[column], last["truth"], horizon),
-        }
-        for name, column in (("off", "rul_without_dropout"), ("on", "rul"))
-    )
+    """Table 4, for the network alone. It has no rows without the network."""
+    rows = [
+        (dropout, metrics.rmse(last[column], last), metrics.phm_score(last[column], last, horizon))
+        for dropout, column in (("off", "rul_without_dropout"), ("on", "rul_with_dropout"))
+        if column in last
+    ]
+    return pd.DataFrame(rows, columns=["dropout", "rmse", "score"])
 
 
-def comparison(found: dict[str, float], origin: FleetInfo) -> pd.DataFrame:
+def comparison(measured: dict[str, float], fleet: FleetInfo) -> pd.DataFrame:
     """Table 3."""
-    quoted = published(origin)
-    ours = {"method": "This run", "rmse": found["rmse"], "score": found["score"], "source": "measured"}
+    quoted = published(fleet)
+    ours = {"method": "This run", "rmse": measured["rmse"], "score": measured["score"], "source": "measured"}
     return pd.DataFrame([*quoted.to_dict("records"), ours], columns=quoted.columns).astype({"year": "Int64"})
 
 
@@ -58,9 +56,8 @@ def worst_units(last: pd.DataFrame) -> pd.DataFrame:
 
 
 def error_breakdown(rows: pd.DataFrame, horizon: float) -> pd.DataFrame:
-    """Section 4.9: error over all rows by true RUL, history length and regime."""
-    error = rows["rul"] - rows["truth"]
-    values = pd.DataFrame({"squared": error**2, "error": error, "covered": rows["covered"]})
+    """Section 4.9: error over the weighted rows by true RUL, history length and regime."""
+    values = rows[["rul", "truth", "covered", "weight"]]
     groupings = {
         "true RUL": pd.cut(rows["truth"], np.array(metrics.BANDS) * horizon, right=False),
         "history rows": pd.qcut(rows["history_rows"], 4, duplicates="drop", precision=0),
@@ -71,9 +68,9 @@ def error_breakdown(rows: pd.DataFrame, horizon: float) -> pd.DataFrame:
             "by": by,
             "group": str(name),
             "rows": len(group),
-            "rmse": np.sqrt(group["squared"].mean()),
-            "bias": group["error"].mean(),
-            "coverage": group["covered"].mean(),
+            "rmse": metrics.rmse(group["rul"], group),
+            "bias": metrics.mean(group["rul"] - group["truth"], group),
+            "coverage": metrics.mean(group["covered"], group),
         }
         for by, keys in groupings.items()
         for name, group in values.groupby(keys, observed=True)

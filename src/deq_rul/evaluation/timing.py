@@ -1,33 +1,33 @@
 """What training and prediction cost (the paper's section 4.8)."""
 
 import timeit
+from dataclasses import replace
 
 import pandas as pd
 
-from deq_rul.calibration.estimates import estimate
-from deq_rul.estimators.deq.sampling import Sampler
-from deq_rul.features.featuriser import Featuriser
 from deq_rul.fleet.lives import Lives
+from deq_rul.model import Model
 
-REPEATS = 9
+REPEATS = 5
+FEWEST_PASSES = 2
 
 
-def costs(curves: pd.DataFrame, train: Lives, featuriser: Featuriser, sampler: Sampler) -> dict[str, float]:
-    """Latency is from one unit's raw history to its moments. The overhead is against two passes."""
+def training_times(curves: pd.DataFrame) -> dict[str, float]:
+    """The network's. There are none if it was not trained."""
+    if curves.empty:
+        return {}
+    epoch_seconds = float(curves["seconds"].iloc[0])
+    return {"train_seconds": epoch_seconds * curves["epoch"].max(), "epoch_seconds": epoch_seconds}
+
+
+def _latency(model: Model, unit: Lives) -> float:
+    return min(timeit.repeat(lambda: model.outlook(unit), number=1, repeat=REPEATS))
+
+
+def prediction_times(model: Model, train: Lives) -> dict[str, float]:
+    """Latency is from one unit's raw history to its distribution. The overhead is against two dropout passes."""
     unit = next(train.chunks(1))
-    network = sampler.network
-    fewest = network.settings.changed({"uncertainty.passes": 2})
-    few = Sampler(network.state_dict(), fewest, network.shape, sampler.device)
-
-    def seconds(chosen: Sampler) -> float:
-        return min(timeit.repeat(lambda: estimate(unit, featuriser, chosen), number=1, repeat=REPEATS))
-
-    latency, epoch = seconds(sampler), float(curves["seconds"].iloc[0])
-    return {
-        "parameters": network.size,
-        "members": network.members,
-        "train_seconds": epoch * curves["epoch"].max(),
-        "epoch_seconds": epoch,
-        "latency_ms": 1000 * latency,
-        "dropout_overhead": latency / seconds(few) - 1,
-    }
+    settings = model.settings.changed({"uncertainty.passes": FEWEST_PASSES})
+    with_fewest = replace(model, manifest=model.manifest.model_copy(update={"settings": settings}))
+    latency = _latency(model, unit)
+    return {"latency_ms": 1000 * latency, "dropout_overhead": latency / _latency(with_fewest, unit) - 1}

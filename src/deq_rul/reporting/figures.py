@@ -20,10 +20,10 @@ def _plain(text: str) -> str:
 
 
 def _figure(
-    origin: FleetInfo, title: str, rows: int = 1, columns: int = 1, height: float = 4.5
+    fleet: FleetInfo, title: str, rows: int = 1, columns: int = 1, height: float = 4.5
 ) -> tuple[Figure, Sequence[Axes]]:
     figure = Figure(figsize=(9, height), dpi=110)
-    figure.suptitle(f"{origin.title}: {title}")
+    figure.suptitle(f"{fleet.title}: {title}")
     margins = {"left": 0.09, "right": 0.98, "bottom": 0.55 / height, "top": 1 - 0.6 / height}
     axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw={"hspace": 0.42, "wspace": 0.22, **margins})
     for axis in axes.flat:
@@ -32,9 +32,9 @@ def _figure(
     return figure, list(axes.flat)
 
 
-def sorted_units(last: pd.DataFrame, origin: FleetInfo, level: float) -> Figure:
+def sorted_units(last: pd.DataFrame, fleet: FleetInfo, level: float) -> Figure:
     """The paper's Figure 6."""
-    figure, (axis,) = _figure(origin, "each unit's last prediction, sorted by true RUL")
+    figure, (axis,) = _figure(fleet, "each unit's last prediction, sorted by true RUL")
     last = last.sort_values(["truth", "rul"])
     rank, hit = np.arange(1, len(last) + 1), last["covered"].to_numpy()
     band = f"{level:.0%} interval"
@@ -42,15 +42,15 @@ def sorted_units(last: pd.DataFrame, origin: FleetInfo, level: float) -> Figure:
     axis.plot(rank, last["truth"], color="black", lw=1.2, label="true RUL")
     axis.scatter(rank[hit], last["rul"][hit], 10, BLUE, label="prediction, interval holds the truth")
     axis.scatter(rank[~hit], last["rul"][~hit], 36, RED, marker="x", label="prediction, interval misses")
-    axis.set(xlabel="units in order of true RUL", ylabel=f"capped RUL ({origin.layout.time_unit})")
+    axis.set(xlabel="units in order of true RUL", ylabel=f"capped RUL ({fleet.layout.time_unit})")
     axis.legend(loc="upper left", frameon=False)
     return figure
 
 
-def lives(rows: pd.DataFrame, origin: FleetInfo, level: float) -> Figure:
-    figure, axes = _figure(origin, "the four units followed closest to failure", 2, 2, height=6)
+def lives(rows: pd.DataFrame, fleet: FleetInfo, level: float) -> Figure:
+    figure, axes = _figure(fleet, "the four units followed closest to failure", 2, 2, height=6)
     closest = rows[rows["failed"]].groupby("unit", sort=False)["remaining"].min().nsmallest(4).index
-    unit_of_time = origin.layout.time_unit
+    unit_of_time = fleet.layout.time_unit
     for axis, unit in zip(axes, closest, strict=False):
         life = rows[rows["unit"] == unit]
         axis.fill_between(
@@ -70,10 +70,10 @@ def lives(rows: pd.DataFrame, origin: FleetInfo, level: float) -> Figure:
     return figure
 
 
-def convergence(curves: pd.DataFrame, origin: FleetInfo, tolerance: float) -> Figure:
+def convergence(curves: pd.DataFrame, fleet: FleetInfo, tolerance: float) -> Figure:
     """The paper's Figure 7."""
-    figure, (left, right) = _figure(origin, "the solver during training, as means over samples", 1, 2, height=4)
-    mean = curves.groupby("epoch").mean()
+    figure, (left, right) = _figure(fleet, "the solver during training, as means over samples", 1, 2, height=4)
+    mean = curves.reindex(columns=["epoch", "residual", "forward_steps", "backward_steps"]).groupby("epoch").mean()
     left.plot(mean["residual"] / tolerance, color=BLUE)
     left.set(xlabel="epoch", ylabel=f"final relative residual / {tolerance:g}", ylim=(0, None))
     right.plot(mean["forward_steps"], color=BLUE, label="forward")
@@ -83,26 +83,26 @@ def convergence(curves: pd.DataFrame, origin: FleetInfo, tolerance: float) -> Fi
     return figure
 
 
-def smoothing(train: Lives, preprocessor: Preprocessor, ranking: pd.DataFrame, origin: FleetInfo) -> Figure:
+def smoothing(train: Lives, preprocessor: Preprocessor, ranking: pd.DataFrame, fleet: FleetInfo) -> Figure:
     """The paper's Figure 5, for the first unit and the two most important sensors."""
     unit = next(train.chunks(1))
-    figure, axes = _figure(origin, _plain(f"smoothing, unit {unit.units[0]}"), 1, 2, height=4)
+    figure, axes = _figure(fleet, _plain(f"smoothing, unit {unit.units[0]}"), 1, 2, height=4)
     z = preprocessor.score(unit, unit.last_rows).z
     smoothed = preprocessor.smoothed(z, unit)
     for axis, column in zip(axes, np.argsort(-ranking["importance"].to_numpy()[1:]), strict=False):
         name = unit.columns[column]
         axis.plot(unit.age, z[:, column], ".", color=GREY, ms=3, label="reading")
         axis.plot(unit.age, smoothed[:, column], color=BLUE, lw=2, label="smoothed")
-        axis.set_title(_plain(origin.sensor_names.get(name, name)), fontsize=10)
-        axis.set(xlabel=f"age ({origin.layout.time_unit})", ylabel="z-score within the regime")
+        axis.set_title(_plain(fleet.sensor_names.get(name, name)), fontsize=10)
+        axis.set(xlabel=f"age ({fleet.layout.time_unit})", ylabel="z-score within the regime")
     axes[0].legend(frameon=False)
     return figure
 
 
-def importances(ranking: pd.DataFrame, origin: FleetInfo, threshold: float) -> Figure:
+def importances(ranking: pd.DataFrame, fleet: FleetInfo, threshold: float) -> Figure:
     shown = ranking.nlargest(25, "importance")[::-1]
-    figure, (axis,) = _figure(origin, "importance of each column", height=1.6 + 0.2 * len(shown))
-    names = [_plain(origin.sensor_names.get(name, name))[:44] for name in shown["column"]]
+    figure, (axis,) = _figure(fleet, "importance of each column", height=1.6 + 0.2 * len(shown))
+    names = [_plain(fleet.sensor_names.get(name, name))[:44] for name in shown["column"]]
     axis.barh(range(len(shown)), shown["importance"], color=np.where(shown["kept"], BLUE, ORANGE))
     axis.axvline(threshold, color="black", ls="--", lw=1, label="threshold: columns below it are dropped")
     axis.set_yticks(range(len(shown)), names, fontsize=8)
@@ -113,11 +113,11 @@ def importances(ranking: pd.DataFrame, origin: FleetInfo, threshold: float) -> F
     return figure
 
 
-def reliability(table: pd.DataFrame, origin: FleetInfo) -> Figure:
-    figure, (axis,) = _figure(origin, "reliability of the failure probabilities", height=4)
+def reliability(table: pd.DataFrame, fleet: FleetInfo) -> Figure:
+    figure, (axis,) = _figure(fleet, "reliability of the failure probabilities", height=4)
     axis.plot([0, 1], [0, 1], "--", color="black", lw=1, label="perfectly calibrated")
     for (span, bins), colour, marker in zip(table.groupby("span"), (BLUE, ORANGE, GREEN), "os^", strict=False):
-        label = f"within {span:.3g} {origin.layout.time_unit}"
+        label = f"within {span:.3g} {fleet.layout.time_unit}"
         axis.plot(bins["predicted"], bins["observed"], color=colour, marker=marker, label=label)
     axis.set(xlabel="predicted probability of failure", ylabel="share that failed")
     axis.legend(loc="upper left", frameon=False)

@@ -1,6 +1,7 @@
 """Self-contained HTML pages: the fleets compared, and a maintenance plan."""
 
 import html
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,8 +21,9 @@ DRIVERS = 5
 
 @dataclass(frozen=True)
 class FleetResults:
-    origin: FleetInfo
+    fleet: FleetInfo
     metrics: dict[str, Any]
+    estimators: pd.DataFrame
     coverage: pd.DataFrame
     reliability: pd.DataFrame
     back_test: pd.DataFrame
@@ -140,7 +142,7 @@ def _render(template: str, **context: Any) -> str:
     return environment.get_template(template).render(plotly=Markup(offline.get_plotlyjs()), **charts, **context)
 
 
-def fleets_page(summary: pd.DataFrame, fleets: list[FleetResults]) -> str:
+def fleets_page(summary: pd.DataFrame, fleets: Sequence[FleetResults]) -> str:
     return _render("fleets.html", summary=summary.to_dict("records"), fleets=fleets)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 from functools import partial
 from typing import Any
 
@@ -9,12 +10,13 @@ import pandas as pd
 from pydantic import Field
 
 from deq_rul.config import Settings
+from deq_rul.estimators.deq.devices import choose_device
 from deq_rul.evaluation import metrics
-from deq_rul.evaluation.assessment import score_held_out
+from deq_rul.evaluation.timing import training_times
 from deq_rul.fleet.info import FleetInfo
 from deq_rul.fleet.lives import Lives
 from deq_rul.parallel import run_jobs
-from deq_rul.stages import fit_lives
+from deq_rul.stages import fit_lives, held_out_outlooks
 from deq_rul.storage import Record
 
 
@@ -28,16 +30,18 @@ class Study(Record):
         return self.variants | {", ".join(f"{k}={v}" for k, v in point.items()): point for point in points if point}
 
 
-def _trial(train: Lives, origin: FleetInfo, settings: Settings) -> dict[str, float]:
-    predictor, held_out, curves = fit_lives(train, origin, settings)
-    rows = score_held_out(held_out, predictor.manifest.calibration, settings).dropna(subset="truth")
-    return metrics.accuracy(rows, settings.uncertainty.level) | {
-        "columns_kept": len(predictor.manifest.featuriser.kept),
-        "train_seconds": curves["seconds"].iloc[0] * curves["epoch"].max(),
+def _trial(train: Lives, fleet: FleetInfo, settings: Settings) -> dict[str, float]:
+    fitted = fit_lives(train, fleet, settings)
+    model = fitted.model
+    level = settings.uncertainty.level
+    rows = pd.concat(metrics.score_rows(outlook, level) for outlook in held_out_outlooks(fitted.held_out, model))
+    return metrics.accuracy(rows, model.horizon, level) | {
+        "columns_kept": len(model.featuriser.kept),
+        "train_seconds": training_times(fitted.curves).get("train_seconds", math.nan),
     }
 
 
-def run_studies(train: Lives, origin: FleetInfo, settings: Settings, studies: dict[str, Study]) -> pd.DataFrame:
+def run_studies(train: Lives, fleet: FleetInfo, settings: Settings, studies: dict[str, Study]) -> pd.DataFrame:
     """A row for each study and variant, best first, with metrics over all out-of-fold rows."""
     in_job = {"compute": {"scheduler": None, "progress": False}}
     trials = [
@@ -47,8 +51,10 @@ def run_studies(train: Lives, origin: FleetInfo, settings: Settings, studies: di
         for seed in study.seeds
     ]
     distinct = list(dict.fromkeys(trial[-1] for trial in trials))
-    jobs = [partial(_trial, train, origin, each) for each in distinct]
-    results = dict(zip(distinct, run_jobs(jobs, settings.compute.scheduler), strict=True))
+    jobs = [partial(_trial, train, fleet, each) for each in distinct]
+    scheduler = settings.compute.scheduler
+    on_gpu = scheduler is None and choose_device(settings.compute).type == "cuda"  # which holds one trial at a time
+    results = dict(zip(distinct, run_jobs(jobs, scheduler, in_turn=on_gpu), strict=True))
     keys = ["study", "variant", "changes"]
     table = pd.DataFrame(dict(zip(keys, trial, strict=False)) | results[trial[-1]] for trial in trials)
     grouped = table.groupby(keys, sort=False)
