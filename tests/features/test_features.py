@@ -85,8 +85,8 @@ def test_a_spike_is_dropped_and_a_step_is_kept_from_its_third_row():
     screen, faulty = Screen.fit(clean, clean, STARTS), clean.copy()
     faulty[20] += 3
     faulty[40:100] += 3
-    kept, foreign = screen.apply(faulty, faulty, STARTS, np.array([60]))
-    assert np.flatnonzero(np.isnan(kept[:100])).tolist() == [20, 40, 41] and not foreign.any()
+    kept, off_scale, _ = screen.apply(faulty, faulty, STARTS, np.array([60]))
+    assert np.flatnonzero(np.isnan(kept[:100])).tolist() == [20, 40, 41] and not off_scale.any()
 
 
 def test_health_means_the_same_in_regimes_where_a_sensor_responds_in_opposite_ways():

@@ -20,6 +20,7 @@ MAX_INDICES = 16
 NOISE_FLOOR = 1e-3
 SHRINKAGE = 0.5  # keeps an index that a regime barely shows from amplifying that regime's noise
 MEMORY = 0.7  # of the running estimate that stands in for missing readings
+FIRST_ROW_PASSES = 30  # a first row has no past, so its missing readings are refilled from itself until they settle
 
 
 @kernel
@@ -28,32 +29,36 @@ def _estimate(
 ) -> np.ndarray:
     count, columns = loadings.shape[1:]
     out = np.zeros((len(z), 2 * count), np.float32)
-    recent, filled = np.empty(count, np.float32), np.empty(columns, np.float32)
-    seen = np.empty(columns, np.bool_)
-    for unit in range(len(starts) - 1):
-        recent[:], seen[:] = 0, False
-        for row in range(starts[unit], starts[unit + 1]):
-            k, first = max(regime[row], 0), row == starts[unit]
-            for _ in range(30 if first else 1):  # a first row has no past, so it is refilled from itself
-                whole = True
+    recent = np.empty(count, np.float32)
+    filled = np.empty(columns, np.float32)
+    ever_seen = np.empty(columns, np.bool_)
+    for life in range(len(starts) - 1):
+        recent[:] = 0
+        ever_seen[:] = False
+        for row in range(starts[life], starts[life + 1]):
+            k = max(regime[row], 0)
+            first = row == starts[life]
+            for _ in range(FIRST_ROW_PASSES if first else 1):
+                complete = True
                 for c in range(columns):
                     filled[c] = z[row, c]
-                    if filled[c] == filled[c]:
-                        seen[c] = True
-                    else:
-                        if whole:
-                            whole, out[row, count:] = False, 0
-                        filled[c] = 0
-                        for i in range(count):
-                            filled[c] += recent[i] * (held[k, i, c] if seen[c] else loadings[k, i, c])
-                            out[row, count + i] += weights[k, i, c] * loadings[k, i, c]
+                    if not np.isnan(filled[c]):
+                        ever_seen[c] = True
+                        continue
+                    if complete:
+                        complete = False
+                        out[row, count:] = 0
+                    filled[c] = 0
+                    for i in range(count):
+                        filled[c] += recent[i] * (held[k, i, c] if ever_seen[c] else loadings[k, i, c])
+                        out[row, count + i] += weights[k, i, c] * loadings[k, i, c]
                 for i in range(count):
                     index = np.float32(0)
                     for c in range(columns):
                         index += weights[k, i, c] * filled[c]
                     out[row, i] = index
                     recent[i] = index if first else MEMORY * recent[i] + (1 - MEMORY) * index
-                if whole:
+                if complete:
                     break
     return out
 
@@ -62,7 +67,8 @@ def _estimate(
 def _readings(indices: np.ndarray, regime: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     z = np.zeros((len(indices), loadings.shape[2]), np.float32)
     for row in range(len(z)):
-        out, loading = z[row], loadings[regime[row]]
+        out = z[row]
+        loading = loadings[regime[row]]
         for i in range(len(loading)):
             index = indices[row, i]
             for c in range(len(out)):
@@ -73,7 +79,8 @@ def _readings(indices: np.ndarray, regime: np.ndarray, loadings: np.ndarray) -> 
 def _directions(x: np.ndarray, slow: np.ndarray) -> np.ndarray:
     """(columns, indices): the principal axes of what persists from row to row, in units of each sensor's noise."""
     noise = np.sqrt((x - slow).var(0) + 10 * NOISE_FLOOR)
-    x, slow = x / noise, slow / noise
+    x = x / noise
+    slow = slow / noise
     power, axes = np.linalg.eigh((x.T @ slow + slow.T @ x) / (2 * len(x)))
     strong = power > MIN_SIGNAL_TO_NOISE * np.maximum(((x - slow) @ axes).var(0), NOISE_FLOOR)
     strong[-1] = True
@@ -103,7 +110,8 @@ class Health(Record):
             slow = around(index, starts)
             for k in range(regimes):
                 rows = regime == k
-                readings, health = x[rows], slow[rows]
+                readings = x[rows]
+                health = slow[rows]
                 loadings[k] = pinvh(health.T @ health) @ health.T @ readings
                 noise = (readings - health @ loadings[k]).var(0) + NOISE_FLOOR + (readings.var(0) < 1e-6)
                 prior = np.diag(SHRINKAGE / (slow.var(0) + 1e-9))

@@ -1,6 +1,16 @@
 """How row-by-row loops are compiled."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
 import numba
 
-# No fast-math flag that assumes finite values: NaN marks a missing reading.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile on first use, and keep the machine code on disk if any of Numba's cache folders can be written."""
+    # No fast-math flag that assumes finite values: NaN marks a missing reading.
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})(function)
+    with suppress(RuntimeError):  # Numba's "no locator available"
+        compiled.enable_caching()
+    return compiled

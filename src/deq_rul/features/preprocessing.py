@@ -9,23 +9,27 @@ import pandas as pd
 from deq_rul.config import Preprocessing
 from deq_rul.errors import InputError
 from deq_rul.features.regimes import Scaler
-from deq_rul.features.screening import Screen
+from deq_rul.features.screening import Screen, unbroken_starts
 from deq_rul.features.smoothing import smooth
 from deq_rul.fleet.lives import Lives
 from deq_rul.storage import Record
 
 AGE, LABEL = "(age)", "(capped rul)"
 HORIZON_SHARE = 0.6  # of the median life, when no horizon is given
-TOO_OLD = 1.5  # times the oldest age in training
+# A break in the readings is longer than both of these. What came before it says little about what is a spike.
+BREAK_SHARE = 0.1  # of the horizon
+BREAK_STEPS = 5
 WIDEST = 10  # z-score: a start-up transient far beyond it would swamp the wear
 TABLE_ROWS = 100_000
 OK = "ok"
 
 
 class Scored(NamedTuple):
-    z: np.ndarray  # (rows, columns), NaN where missing or not believed
+    z: np.ndarray  # (rows, columns), NaN where missing or screened out
     regime: np.ndarray  # (rows,)
-    status: np.ndarray  # (wanted rows,): OK, or why the model should not answer
+    unscreened: np.ndarray  # (rows, columns)
+    off_scale: np.ndarray  # (wanted rows, columns): most of the last few readings were outside the plausible range
+    stuck: np.ndarray  # (wanted rows, columns)
 
 
 def thinned(lives: Lives, rows: int, seed: int) -> Lives:
@@ -54,7 +58,7 @@ class Preprocessor(Record):
         gaps = np.delete(np.diff(lives.age), lives.last_rows[:-1])
         if not len(gaps):
             raise InputError("Every unit has a single row. Training needs lives: check the unit column.")
-        step, beta = float(np.median(gaps)), settings.beta
+        step = float(np.median(gaps))
         typical_life = max(np.median(lives.ends[lives.failed]), np.median(lives.ends))
         horizon = horizon or float(f"{max(HORIZON_SHARE * typical_life, 3 * step):.2g}")
         if horizon < 2 * step:
@@ -70,7 +74,7 @@ class Preprocessor(Record):
             conditions=conditions,
             horizon=horizon,
             step=step,
-            smoothing=-step / math.log(beta) if beta else 0.1 * horizon,
+            smoothing=-step / math.log(settings.beta) if settings.beta else 0.1 * horizon,
             oldest=lives.ends.max(),
             age_moments=(lives.age.mean(), lives.age.std()),
             masking=settings.screen,
@@ -79,19 +83,13 @@ class Preprocessor(Record):
         )
 
     def score(self, lives: Lives, rows: np.ndarray) -> Scored:
-        """Z-scores for all rows, and whether each of `rows` is like anything seen in training."""
-        z, regime = self.scaler.transform(lives.values)
-        believed, foreign = self.screen.apply(lives.values, z, lives.starts, rows)
-        status = np.full(len(rows), OK, dtype=object)
-        foreign[:, : self.conditions] = False
-        status[lives.age[rows] > TOO_OLD * self.oldest] = (
-            f"far older than any training unit (the oldest reached {self.oldest:g})"
-        )
-        for row in np.flatnonzero(foreign.any(1)):
-            names = ", ".join(self.columns[c] for c in np.flatnonzero(foreign[row])[:3])
-            status[row] = f"outside the training range: {names} (other units, or a faulty sensor?)"
-        status[regime[rows] < 0] = "unknown operating regime"
-        return Scored(believed.clip(-WIDEST, WIDEST, out=believed) if self.masking else z, regime, status)
+        """Z-scores for all rows, and the state of each sensor at `rows`."""
+        unscreened, regime = self.scaler.transform(lives.values)
+        longest_gap = max(BREAK_SHARE * self.horizon, BREAK_STEPS * self.step)
+        starts = unbroken_starts(unscreened, self.conditions, lives.age, lives.starts, longest_gap)
+        screened, off_scale, stuck = self.screen.apply(lives.values, unscreened, starts, rows)
+        z = screened.clip(-WIDEST, WIDEST, out=screened) if self.masking else unscreened
+        return Scored(z, regime, unscreened, off_scale, stuck)
 
     def smoothed(self, z: np.ndarray, lives: Lives) -> np.ndarray:
         return smooth(z, lives.age, lives.starts, self.smoothing)

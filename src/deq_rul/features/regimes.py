@@ -6,13 +6,17 @@ import numpy as np
 import pandas as pd
 
 from deq_rul.features.kernels import kernel
-from deq_rul.importing.conditions import tight_levels
+from deq_rul.features.levels import levels_by_column
 from deq_rul.storage import Doubles, Integers, Record, Singles
 
 SAMPLE_ROWS = 20_000
 TIGHT = 0.01  # regimes are discrete if this share of the conditions' variance is left within them
 ROUNDING = 1e-6  # a spread this small beside a column's size is rounding, not signal
 WORTH_REMOVING = 0.05  # share of a sensor's variance that continuous conditions must explain
+APART = 0.2  # nearly every row of a discrete regime lies within this share of the way to the next centre
+FEWEST_ROWS = 20  # in a regime. A finely rounded continuous column also falls into tight clusters, but some are tiny
+SWITCHES_A_LIFE = 4  # wear can take a sensor through its levels once, and only regimes take it back and forth
+ROWS_A_TERM = 10  # the fewest from which a response to continuous conditions is fitted
 
 
 @kernel
@@ -20,14 +24,16 @@ def _nearest(conditions: np.ndarray, centres: np.ndarray, reach: np.ndarray) -> 
     """The closest centre by the conditions present, or -1 where even that one is out of reach."""
     regime = np.empty(len(conditions), np.int64)
     for row in range(len(conditions)):
-        best, least = 0, np.inf
+        best = 0
+        least = np.inf
         for k in range(len(centres)):
             distance = 0.0
             for c in range(centres.shape[1]):
                 gap = (conditions[row, c] - centres[k, c]) ** 2
                 distance += gap if gap == gap else 0.0
             if distance < least:
-                best, least = k, distance
+                best = k
+                least = distance
         regime[row] = best if least <= reach[best] ** 2 else -1
     return regime
 
@@ -48,13 +54,12 @@ def _centres(points: np.ndarray, most: int, seed: int) -> np.ndarray:
 
     total = points.var(0).sum() * len(points)
     for count in range(2, min(most, len(np.unique(points, axis=0))) + 1):
-        found = KMeans(count, n_init=2, random_state=seed).fit(points)
-        centres = found.cluster_centers_.round(6)  # the last bits depend on the order of threads
+        clusters = KMeans(count, n_init=2, random_state=seed).fit(points)
+        centres = clusters.cluster_centers_.round(6)  # the last bits depend on the order of threads
         gaps = np.linalg.norm(centres[:, None] - centres, axis=2) + np.diag(np.full(count, np.inf))
-        offsets = np.linalg.norm(points - centres[found.labels_], axis=1)
-        apart = np.quantile(offsets / gaps.min(1)[found.labels_], 0.99) < 0.2
-        # A finely rounded continuous column also falls into tight clusters, but some are tiny.
-        if found.inertia_ <= TIGHT * total and apart and np.bincount(found.labels_).min() >= 20:
+        offsets = np.linalg.norm(points - centres[clusters.labels_], axis=1)
+        apart = np.quantile(offsets / gaps.min(1)[clusters.labels_], 0.99) < APART
+        if clusters.inertia_ <= TIGHT * total and apart and np.bincount(clusters.labels_).min() >= FEWEST_ROWS:
             return centres
     return points.mean(0, keepdims=True)
 
@@ -64,18 +69,24 @@ def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     values = np.where(np.isnan(values).all(0), 0, values).astype(np.float64)
     low, high = np.nanquantile(values, [0.005, 0.995], axis=0)
     clipped = np.clip(values, low - (high - low) / 2, high + (high - low) / 2)
-    mean, scale = np.nanmean(clipped, 0), np.nanstd(clipped, 0)
+    mean = np.nanmean(clipped, 0)
+    scale = np.nanstd(clipped, 0)
     fallback = np.maximum(np.nanstd(values, 0), 0.02 * np.abs(mean))
     return mean, np.where(scale > ROUNDING * np.abs(mean), scale, np.where(fallback > 0, fallback, 1))
 
 
-def _jumping(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Mostly complete columns that sit on a few tight levels, and change level several times a unit."""
-    sample, units = pd.DataFrame(values[:SAMPLE_ROWS], dtype=float), (starts[:-1] < SAMPLE_ROWS).sum()
-    levels = {column: tight_levels(sample[column]) for column in sample if sample[column].notna().mean() > 0.8}
-    found = [c for c, level in levels.items() if level is not None and (level.diff().abs() > 0).sum() > 4 * units]
-    # A coarsely rounded sensor does that too, but it has no spread within a level.
-    return np.array([c for c in found if sample[c].groupby(levels[c]).nunique().min() > 2], np.int64)
+def _switching_sensors(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The columns that sit on a few tight levels, and change level several times a life."""
+    sample = pd.DataFrame(values[:SAMPLE_ROWS], dtype=float)
+    lives = (starts[:-1] < SAMPLE_ROWS).sum()
+    switching = [
+        column
+        for column, levels in levels_by_column(sample).items()
+        if (levels.diff().abs() > 0).sum() > SWITCHES_A_LIFE * lives
+        # A coarsely rounded sensor does that too, but it has no spread within a level.
+        and sample[column].groupby(levels).nunique().min() > 2
+    ]
+    return np.array(switching, np.int64)
 
 
 def _quadratic(points: np.ndarray) -> np.ndarray:
@@ -98,14 +109,16 @@ class Scaler(Record):
     @classmethod
     def fit(cls, values: np.ndarray, starts: np.ndarray, conditions: int, max_regimes: int, seed: int) -> Self:
         """With no conditions given, regimes are still found where they show as jumps in the sensors."""
-        markers = np.arange(conditions) if conditions else _jumping(values, starts)
+        markers = np.arange(conditions) if conditions else _switching_sensors(values, starts)
         complete = np.flatnonzero(~np.isnan(values[:, markers]).any(1))
         values = values[np.random.default_rng(seed).permutation(complete)[: 10 * SAMPLE_ROWS]]
         origin, unit = (moment[markers] for moment in _moments(values[:SAMPLE_ROWS]))
         points = (values.take(markers, 1) - origin) / unit
         centres = _centres(points[: SAMPLE_ROWS // 4], max_regimes, seed) if len(markers) else np.zeros((1, 0))
         if not conditions and len(centres) == 1:
-            markers, origin, unit, points, centres = markers[:0], origin[:0], unit[:0], points[:, :0], centres[:, :0]
+            markers, origin, unit, points, centres = (
+                each[..., :0] for each in (markers, origin, unit, points, centres)
+            )
         regime = _nearest(points, centres, np.full(len(centres), np.inf))
         offsets = np.linalg.norm(points - centres[regime], axis=1)
         response = cls._fit_response(points[:SAMPLE_ROWS], values[:SAMPLE_ROWS]) if len(centres) == 1 else None
@@ -132,7 +145,7 @@ class Scaler(Record):
         for column in range(points.shape[1], values.shape[1]):
             seen = ~np.isnan(values[:, column])
             readings = values[seen, column].astype(np.float64)
-            if len(readings) > 10 * terms.shape[1]:
+            if len(readings) > ROWS_A_TERM * terms.shape[1]:
                 fitted = np.linalg.lstsq(terms[seen], readings - readings.mean(), rcond=1e-6)[0]
                 if (terms[seen] @ fitted).var() > WORTH_REMOVING * readings.var() > 0:
                     response[:, column] = fitted

@@ -1,47 +1,164 @@
-"""What goes wrong with real records, applied to clean ones."""
+"""What goes wrong with real records, applied to clean ones. docs/faults.md describes each."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from deq_rul.features.featuriser import Featuriser
 from deq_rul.fleet.lives import Lives
+from deq_rul.monitoring.cross_check import watched_columns
 
 RECENT_SHARE = 0.24  # of the horizon: 30 rows for C-MAPSS
+SHIFT_SHARE = 0.32  # likewise, for how long a sensor has read wrong
+GAPS = (0.16, 0.48, 0.8)  # in horizons
+SHIFTS = (0.35, 0.75, 1.5, 4.0)  # in the sensor's standard deviations within a regime, wear included
+SWAPS = (0.16, 0.48, 10.0)  # in horizons, for how long
+TIME_FACTORS = (1 / 24, 0.5, 2, 24)
+STRIDES = (2, 5, 10)
+OVERHAULS = (0.032, 0.16, 0.48)  # in horizons, how long ago at most
+FIRST_ROW_ERRORS = (3, 10, 1000)  # in standard deviations
 
 
-def late_stretch(lives: Lives, span: float, rng: np.random.Generator) -> Lives:
-    """From each unit, the rows within `span` of a random one of its rows."""
-    since = lives.age - lives.age[rng.integers(lives.starts[:-1], lives.starts[1:])][lives.owner]
-    return lives.keep_rows((since >= 0) & (since < span))
+class Corrupted(NamedTuple):
+    corruption: str
+    sensor: str  # or "" where it is not one sensor's
+    lives: Lives  # each with its true remaining life, in training's unit of time
 
 
-def corruptions(
-    clean: Lives, conditions: int, deviation: np.ndarray, recent_rows: int, seed: int
-) -> Iterator[tuple[str, str, Lives]]:
-    """(corruption, sensor, histories). `deviation` is each reading's sigma in its own regime."""
-    rng, shape = np.random.default_rng(seed), clean.values.shape
-    is_sensor = np.arange(shape[1]) >= conditions
-    position, lengths = np.arange(shape[0]) - clean.starts[clean.owner], clean.lengths[clean.owner]
+class Corruptions:
+    def __init__(self, clean: Lives, featuriser: Featuriser, seed: int) -> None:
+        self.clean = clean
+        self.featuriser = featuriser
+        self.rng = np.random.default_rng(seed)
+        preprocessor = featuriser.preprocessor
+        self.z, regime = preprocessor.scaler.transform(clean.values)
+        self.deviation = preprocessor.scaler.scale[regime]
+        self.sensors = watched_columns(featuriser)
+        self.is_sensor = np.arange(len(clean.columns)) >= preprocessor.conditions
+        self.wearing = [column for column in featuriser.kept if column in self.sensors]
+        self.position = np.arange(len(clean.age)) - clean.starts[clean.owner]
+        self.rows_after = clean.lengths[clean.owner] - 1 - self.position
 
-    def with_values(where: np.ndarray, values: np.ndarray | float) -> Lives:
-        return replace(clean, values=np.where(where, values, clean.values).astype(np.float32))
+    def __iter__(self) -> Iterator[Corrupted]:
+        """The clean lives come first."""
+        yield Corrupted("clean", "", self.clean)
+        for family in (self.noise, self.lost_sensors, self.silences, self.shifts, self.swaps, self.clocks, self.starts):
+            yield from family()
 
-    yield "clean", "", clean
-    spiked = clean.values + 10 * deviation * rng.choice([-1, 1], shape)
-    yield "1% of values spiked by 10 sigma", "", with_values((rng.random(shape) < 0.01) & is_sensor, spiked)
-    yield "10% of values missing", "", with_values(rng.random(shape) < 0.1, np.nan)
-    yield (
-        "30% of rows skipped",
-        "",
-        clean.keep_rows((rng.random(shape[0]) >= 0.3) | (position == lengths - 1)),
+    def _rows(self, horizons: float) -> int:
+        return max(round(horizons * self.featuriser.horizon / self.featuriser.step), 1)
+
+    def _with(self, where: np.ndarray, values: np.ndarray | float) -> Lives:
+        return replace(self.clean, values=np.where(where, values, self.clean.values).astype(np.float32))
+
+    def _only(self, column: int) -> np.ndarray:
+        return np.arange(len(self.clean.columns)) == column
+
+    def noise(self) -> Iterator[Corrupted]:
+        clean = self.clean
+        shape = clean.values.shape
+        last = self.rows_after == 0
+        spiked = clean.values + 10 * self.deviation * self.rng.choice([-1, 1], shape)
+        where = (self.rng.random(shape) < 0.01) & self.is_sensor
+        yield Corrupted("1% of values spiked by 10 sigma", "", self._with(where, spiked))
+        yield Corrupted("10% of values missing", "", self._with(self.rng.random(shape) < 0.1, np.nan))
+        yield Corrupted("30% of rows skipped", "", clean.keep_rows((self.rng.random(shape[0]) >= 0.3) | last))
+        for column in [*np.flatnonzero(~self.is_sensor), *self.sensors]:
+            name = clean.columns[column]
+            wild = clean.values + 1000 * np.nanstd(clean.values[:, column])
+            yield Corrupted(
+                "one wild value in the last row", name, self._with(last[:, None] & self._only(column), wild)
+            )
+
+    def lost_sensors(self) -> Iterator[Corrupted]:
+        clean = self.clean
+        half_way = clean.lengths[clean.owner] // 2
+        frozen = clean.values[clean.starts[clean.owner] + np.minimum(self.position, half_way)]
+        for column in self.sensors:
+            name = clean.columns[column]
+            yield Corrupted("one sensor stuck from half-way", name, self._with(self._only(column), frozen))
+            yield Corrupted("one sensor absent", name, self._with(self._only(column), np.nan))
+
+    def silences(self) -> Iterator[Corrupted]:
+        """Every life keeps its first row."""
+        last = self.rows_after == 0
+        for rows in map(self._rows, GAPS):
+            silent = (self.rows_after <= rows) & (self.position > 0)
+            blank = self._with(silent[:, None], np.nan)
+            yield Corrupted(f"a gap of {rows} rows, then an empty row", "", blank.keep_rows(~silent | last))
+            yield Corrupted(f"a gap of {rows} rows, then a reading", "", self.clean.keep_rows(~silent | last))
+            yield Corrupted(
+                f"the last {rows} rows blank", "", self._with((silent & (self.rows_after < rows))[:, None], np.nan)
+            )
+
+    def shifts(self) -> Iterator[Corrupted]:
+        """Half of the units read high, and half low."""
+        clean = self.clean
+        rows = self._rows(SHIFT_SHARE)
+        sign = np.where(clean.owner % 2, 1, -1)
+        shapes = {
+            f"stepped by {{}} sigma {rows} rows ago": self.rows_after < rows,
+            f"drifted by {{}} sigma over {2 * rows} rows": np.maximum(1 - self.rows_after / (2 * rows), 0),
+        }
+        for text, shape in shapes.items():
+            for size in SHIFTS:
+                shifted = clean.values + size * (sign * shape)[:, None] * self.deviation
+                for column in self.sensors:
+                    lives = self._with(self._only(column), shifted)
+                    yield Corrupted(f"one sensor {text.format(size)}", clean.columns[column], lives)
+
+    def swaps(self) -> Iterator[Corrupted]:
+        """Each sensor in use with the next, as if the two had one scale."""
+        clean = self.clean
+        for one, other in pairwise(self.wearing):
+            z = self.z.copy()
+            z[:, [one, other]] = z[:, [other, one]]
+            swapped = clean.values + (z - self.z) * self.deviation
+            for horizons in SWAPS:
+                rows = self._rows(horizons)
+                where = (self.rows_after < rows)[:, None] & (self._only(one) | self._only(other))
+                when = "throughout" if horizons == SWAPS[-1] else f"{rows} rows ago"
+                names = f"{clean.columns[one]} and {clean.columns[other]}"
+                yield Corrupted(f"two sensors swapped {when}", names, self._with(where, swapped))
+
+    def clocks(self) -> Iterator[Corrupted]:
+        clean = self.clean
+        for factor in TIME_FACTORS:
+            yield Corrupted(f"time multiplied by {factor:.2g}", "", replace(clean, age=clean.age * factor))
+        for stride in STRIDES:
+            yield Corrupted(f"one row in {stride}", "", clean.keep_rows(self.rows_after % stride == 0))
+        rows = self._rows(RECENT_SHARE)
+        yield Corrupted(f"only the last {rows} rows", "", clean.keep_rows(self.rows_after < rows))
+        for shown in (max(rows // 3, 1), rows, 2 * rows):
+            recent = clean.keep_rows(self.rows_after < shown)
+            unrecorded = (recent.entries - clean.entries)[recent.owner]
+            yield Corrupted(f"the last {shown} rows, aged as if new", "", replace(recent, age=recent.age - unrecorded))
+
+    def starts(self) -> Iterator[Corrupted]:
+        clean = self.clean
+        for size in FIRST_ROW_ERRORS:
+            wrong = clean.values + size * self.deviation * self.rng.choice([-1, 1], clean.values.shape)
+            where = (self.position <= clean.owner % 2)[:, None] & self.is_sensor
+            yield Corrupted(f"the first one or two rows out by {size} sigma", "", self._with(where, wrong))
+        # Each unit follows one of the most worn, with the clock running on.
+        worn = np.flatnonzero(clean.failed & (clean.left <= np.quantile(clean.left, 0.25)))
+        if len(worn):
+            for rows in map(self._rows, OVERHAULS):
+                young = clean.keep_rows(self.position < rows)
+                lives = _joined(clean, self.rng.choice(worn, len(young.units)), young, self.featuriser.step)
+                yield Corrupted(f"an overhaul {rows} rows ago", "", lives)
+
+
+def _joined(earlier: Lives, chosen: np.ndarray, later: Lives, step: float) -> Lives:
+    """Each of the `later` lives, behind the rows of the `chosen` one of the `earlier` lives."""
+    before = earlier.stretches(earlier.starts[chosen], earlier.starts[chosen + 1])
+    clock = before.age[before.last_rows] + step - later.entries
+    order = np.argsort(np.concatenate([before.owner, later.owner]), kind="stable")
+    age = np.concatenate([before.age, later.age + clock[later.owner]])[order]
+    values = np.concatenate([before.values, later.values])[order]
+    return replace(
+        later, starts=before.starts + later.starts, age=age, time=age, position=np.arange(len(age)), values=values
     )
-    recent = clean.keep_rows(position >= lengths - recent_rows)
-    yield f"only the last {recent_rows} rows", "", recent
-    unrecorded = (recent.age[recent.starts[:-1]] - clean.age[clean.starts[:-1]])[recent.owner]
-    yield f"the last {recent_rows} rows, aged as if new", "", replace(recent, age=recent.age - unrecorded)
-    frozen = clean.values[clean.starts[clean.owner] + np.minimum(position, lengths // 2)]
-    for column in range(conditions, shape[1]):
-        alone = np.arange(shape[1]) == column
-        yield "one sensor stuck from half-way", clean.columns[column], with_values(alone, frozen)
-        yield "one sensor absent", clean.columns[column], with_values(alone, np.nan)

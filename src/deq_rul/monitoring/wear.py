@@ -1,0 +1,150 @@
+"""What a life's wear says about the life: where it starts, and whether it fits its age and the training lives."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from deq_rul.features.kernels import kernel
+from deq_rul.features.screening import UNLIMITED
+from deq_rul.monitoring.limits import Limit
+from deq_rul.storage import Doubles, Record
+
+WINDOW = 12  # rows over which wear is averaged, which cuts its noise to under a third
+LASTING_ROWS = 3  # a fall in wear that lasts this long is no spike
+HEAD_ROWS = 5  # the first rows, which have too little past for the spike filter, are judged by the five after them
+LEAST_FALL = 0.1  # of the wear from new to failure: a smaller recovery is not a renewal
+LEAST_SCORE = 4.0  # deviations of noise
+AGE_BINS = 12
+HIGH = 0.9  # the quantile of wear at each age that, less the median, is its spread
+
+
+@kernel
+def _falls(wear: np.ndarray, starts: np.ndarray, alarm: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each row: its recent mean wear; the best evidence of a recent fall; and the row of the latest renewal.
+
+    Evidence is the fall in the mean, less LEAST_FALL, over its deviation for noise of 1. A life's first row stands
+    in where it has had no renewal.
+    """
+    level = np.full(len(wear), np.nan)
+    evidence = np.zeros(len(wear))
+    renewal = np.empty(len(wear), np.int64)
+    read_rows = np.empty(len(wear), np.int64)
+    sums = np.zeros(len(wear) + 1)
+    for life in range(len(starts) - 1):
+        begun = starts[life]
+        first = count = 0  # among the life's rows with a reading: the first since renewal, and their number
+        for row in range(starts[life], starts[life + 1]):
+            if not np.isnan(wear[row]):
+                read_rows[count] = row
+                sums[count + 1] = sums[count] + wear[row]
+                count += 1
+                onset = first
+                for split in range(max(count - WINDOW, first + HEAD_ROWS + 1), count - LASTING_ROWS + 1):
+                    before = min(split - first, WINDOW)
+                    after = count - split
+                    fall = (sums[split] - sums[split - before]) / before - (sums[count] - sums[split]) / after
+                    if fall > LEAST_FALL:
+                        score = (fall - LEAST_FALL) / np.sqrt(1 / before + 1 / after)
+                        if score > evidence[row]:
+                            evidence[row] = score
+                            onset = split
+                if evidence[row] > alarm:
+                    first = onset
+                    begun = read_rows[onset]
+            if count:
+                recent = min(count - first, WINDOW)
+                level[row] = (sums[count] - sums[count - recent]) / recent
+            renewal[row] = begun
+    return level, evidence, renewal
+
+
+@kernel
+def _head_distances(z: np.ndarray, first: int, noise: np.ndarray) -> np.ndarray:
+    """How far each of the HEAD_ROWS from `first` lies from the median of as many after them, in noise deviations."""
+    squares = np.zeros(HEAD_ROWS)
+    for c in range(z.shape[1]):
+        typical = np.nanmedian(z[first + HEAD_ROWS : first + 2 * HEAD_ROWS, c])
+        for i in range(HEAD_ROWS):
+            distance = (z[first + i, c] - typical) / noise[c]
+            squares[i] += distance**2 if distance == distance else 0
+    return np.sqrt(squares / z.shape[1])
+
+
+@kernel
+def _sound_starts(z: np.ndarray, firsts: np.ndarray, rows: np.ndarray, noise: np.ndarray, alarm: float) -> np.ndarray:
+    sound = firsts.copy()
+    judged = -1
+    start = 0
+    for i, first in enumerate(firsts):
+        if rows[i] + 1 - first >= 2 * HEAD_ROWS:
+            if first != judged:
+                judged = start = first
+                for bad in np.flatnonzero(_head_distances(z, first, noise) > alarm):
+                    start = first + bad + 1
+            sound[i] = start
+    return sound
+
+
+class Course(NamedTuple):
+    """An entry for each wanted row."""
+
+    level: np.ndarray  # recent mean wear
+    fall: np.ndarray  # the evidence of a recent fall in wear, whether or not it counts as a renewal
+    begun: np.ndarray  # the row of the latest renewal, or else the life's first
+    first: np.ndarray  # the first row from there on that is sound
+
+
+class Wear(Record):
+    noise: Doubles  # (sensors,): from row to row
+    head: Limit = Limit()  # on a first row's distance from those after it
+    fall: Limit = Limit()
+    ages: Doubles = np.zeros(1)
+    median: Doubles = np.zeros(1)  # of wear, at those ages
+    spread: Doubles = np.ones(1)
+    excess: Limit = Limit()  # on wear above the median for its age, in spreads
+    floor: float = -UNLIMITED  # training says nothing about a unit with less wear
+
+    @classmethod
+    def fit(
+        cls, z: np.ndarray, wear: np.ndarray, age: np.ndarray, starts: np.ndarray, weights: np.ndarray, only_ends: bool
+    ) -> Self:
+        """From out-of-fold `wear` and a weight for each row. `only_ends`: the lives were seen only as they failed."""
+        lives = len(starts) - 1
+        steps = np.delete(np.diff(np.column_stack([z, wear]), axis=0), starts[1:-1] - 1, 0)
+        deviations = np.sqrt(np.nansum(steps**2, 0) / (2 * (steps == steps).sum(0) + 1)) + 0.01
+        noise = deviations[:-1]
+        long_enough = starts[:-1][np.diff(starts) >= 2 * HEAD_ROWS]
+        heads = np.array([_head_distances(z, first, noise).max() for first in long_enough])
+        head = Limit.fit(heads, np.ones(len(heads)), len(heads), LEAST_SCORE / 2) if len(heads) else Limit()
+
+        level, evidence, _ = _falls(wear, starts, np.inf)
+        # A renewal is remembered, so it is a life's largest evidence that has to stay under the limit.
+        peaks = np.maximum.reduceat(evidence, starts[:-1])
+        fall = Limit.fit(peaks, np.ones(lives), lives, LEAST_SCORE / 2 * deviations[-1])
+
+        level = np.nan_to_num(level)
+        order = np.array_split(np.argsort(age, kind="stable"), min(AGE_BINS, len(age)))
+        ages = np.array([age[rows].mean() for rows in order])
+        median, high = np.array([np.quantile(level[rows], [0.5, HIGH]) for rows in order]).T
+        spread = np.maximum.accumulate(high - median) + 1e-3
+        excess = (level - np.interp(age, ages, median)) / np.interp(age, ages, spread)
+        shortfall = Limit.fit(np.median(level) - level, weights, lives, least=1)
+        at_entry = level[np.minimum(starts[:-1] + LASTING_ROWS, starts[1:]) - 1]
+        return cls(
+            noise=noise,
+            head=head,
+            fall=fall,
+            ages=ages,
+            median=median,
+            spread=spread,
+            excess=Limit.fit(excess, weights, lives, LEAST_SCORE / 2),
+            floor=np.quantile(at_entry, HIGH) if only_ends else np.median(level) - shortfall.alarm,
+        )
+
+    def follow(self, z: np.ndarray, wear: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> Course:
+        level, evidence, renewal = _falls(wear, starts, self.fall.alarm)
+        begun = renewal[rows]
+        return Course(level[rows], evidence[rows], begun, _sound_starts(z, begun, rows, self.noise, self.head.alarm))
+
+    def excess_at(self, age: np.ndarray, level: np.ndarray) -> np.ndarray:
+        return (level - np.interp(age, self.ages, self.median)) / np.interp(age, self.ages, self.spread)
