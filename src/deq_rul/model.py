@@ -17,10 +17,13 @@ from deq_rul.estimators.occlusion import sensor_effects
 from deq_rul.estimators.registry import estimator_class
 from deq_rul.estimators.trained import FAILURE_KINDS
 from deq_rul.features.featuriser import Featuriser
+from deq_rul.fleet.fingerprints import has_fingerprint
 from deq_rul.fleet.info import FleetInfo
 from deq_rul.fleet.lives import Lives
 from deq_rul.monitoring.monitor import Monitor
 from deq_rul.storage import Record
+
+FINGERPRINTS = "(fingerprints)"
 
 
 class Manifest(Record):
@@ -33,12 +36,13 @@ class Manifest(Record):
     blend: Blend
     calibration: Calibration
     mean_life: float
+    life_shape: float | None = None  # of the Weibull that has that mean. Models of format 1 have none
 
 
 @dataclass(frozen=True)
 class Model:
     manifest: Manifest
-    states: dict[str, State]  # of the estimators with a weight, and FAILURE_KINDS if there are several kinds
+    states: dict[str, State]  # of the estimators with a weight, FINGERPRINTS, and any FAILURE_KINDS
     device: str = "cpu"
 
     @property
@@ -78,6 +82,17 @@ class Model:
     @property
     def mean_life(self) -> float:
         return self.manifest.mean_life
+
+    @property
+    def life_shape(self) -> float | None:
+        return self.manifest.life_shape
+
+    def trained_on(self, lives: Lives) -> np.ndarray:
+        """The lives that share a reading with training. A model of format 1 cannot tell, and says none."""
+        if FINGERPRINTS not in self.states:
+            return np.zeros(len(lives.units), bool)
+        known = self.states[FINGERPRINTS].arrays["hashes"]
+        return np.concatenate([has_fingerprint(part, known) for part in lives.chunks(CHUNK_ROWS)])
 
     def on(self, device: str) -> "Model":
         return replace(self, device=device)

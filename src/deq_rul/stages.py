@@ -7,18 +7,19 @@ import pandas as pd
 
 from deq_rul.calibration.outlook import Outlook
 from deq_rul.config import Compute, EstimatorSettings, Inputs, Preprocessing, Selection, Settings
-from deq_rul.estimators.base import Setup
+from deq_rul.estimators.base import Setup, State
+from deq_rul.estimators.law import shape_and_mean_life
 from deq_rul.estimators.trained import FAILURE_KINDS, Trained, train_estimators
 from deq_rul.features.attributes import AttributeCoding
 from deq_rul.features.featuriser import Featuriser
 from deq_rul.features.preprocessing import TABLE_ROWS, Preprocessor, thinned
 from deq_rul.features.selection import rank_columns
+from deq_rul.fleet.fingerprints import fingerprints
 from deq_rul.fleet.folds import draw_folds, fitting_lives
 from deq_rul.fleet.info import FleetInfo
 from deq_rul.fleet.lives import NO_FOLD, Lives
-from deq_rul.fleet.survival import mean_life
 from deq_rul.held_out import cross_validated_outlooks, estimate_held_out, fit_blend_and_calibration
-from deq_rul.model import Manifest, Model
+from deq_rul.model import FINGERPRINTS, Manifest, Model
 from deq_rul.monitoring.monitor import Monitor
 
 
@@ -65,6 +66,7 @@ def calibrate(
 ) -> Model:
     """Weigh the estimators and calibrate their blend. `settings` are those that each stage used: the model keeps them."""
     blend, calibration = fit_blend_and_calibration(held_out, featuriser.horizon, featuriser.step, settings)
+    life_shape, mean_life = shape_and_mean_life(train, featuriser.step)
     manifest = Manifest(
         fleet=fleet,
         settings=settings.model_copy(update={"compute": Compute()}),
@@ -72,9 +74,11 @@ def calibrate(
         monitor=monitor,
         blend=blend,
         calibration=calibration,
-        mean_life=mean_life(train.ends, train.failed, train.entries - featuriser.step),
+        mean_life=mean_life,
+        life_shape=life_shape,
     )
     states = {name: trained.state(name, NO_FOLD) for name in blend.members}
+    states[FINGERPRINTS] = State({}, {"hashes": fingerprints(train)})
     if FAILURE_KINDS in trained.states:
         states[FAILURE_KINDS] = trained.states[FAILURE_KINDS]
     return Model(manifest, states)

@@ -1,11 +1,12 @@
 """The lifetime law: remaining life from age and attributes alone."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from deq_rul.estimators.base import Estimates, Estimator, Setup, State
-from deq_rul.estimators.weibull import Lifetimes, attribute_effects, predictive_hazard
+from deq_rul.estimators.weibull import Lifetimes, attribute_effects, likeliest_weibull, predictive_hazard
 from deq_rul.features.readings import Readings
 from deq_rul.fleet.folds import FEWEST_FAILURES
 from deq_rul.fleet.lives import Lives
@@ -59,6 +60,17 @@ def _lifetimes(lives: Lives, step: float, log_stretch: np.ndarray | float = 0) -
     return Lifetimes(log_entries - log_stretch, np.log(ends) - log_stretch, lives.failed)
 
 
+def _dated(lives: Lives) -> Lives:
+    """The lives of known age, if they are enough to fit on."""
+    return lives.keep_units(lives.age_known) if (lives.failed & lives.age_known).sum() >= FEWEST_FAILURES else lives
+
+
+def shape_and_mean_life(lives: Lives, step: float) -> tuple[float, float]:
+    """Of the one Weibull that best fits the whole fleet."""
+    shape, scale = likeliest_weibull(_lifetimes(_dated(lives), step))
+    return shape, scale * math.gamma(1 + 1 / shape)
+
+
 class LifetimeLaw(Estimator):
     """Attributes stretch time: a life with the attributes x lasts exp(x . effects) times as long."""
 
@@ -72,9 +84,7 @@ class LifetimeLaw(Estimator):
 
     @classmethod
     def fit(cls, readings: Readings, setup: Setup) -> Self:
-        lives = readings.lives
-        if (lives.failed & lives.age_known).sum() >= FEWEST_FAILURES:
-            lives = lives.keep_units(lives.age_known)
+        lives = _dated(readings.lives)
         step = setup.featuriser.step
         attributes = setup.featuriser.attributes.encode(lives)
         effects = attribute_effects(_lifetimes(lives, step), attributes)

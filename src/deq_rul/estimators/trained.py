@@ -17,7 +17,6 @@ from deq_rul.estimators.registry import estimator_class
 from deq_rul.features.readings import Readings
 from deq_rul.fleet.lives import NO_FOLD
 
-
 FAILURE_KINDS = "(failure kinds)"
 _INDEX = "(index)"
 

@@ -10,11 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 LOG_SHAPES = np.linspace(np.log(0.2), np.log(300), 120)
+SHAPES = np.exp(LOG_SHAPES)
 # Half of this prior lies between shapes of 1.1 and 5.6, which holds most published wear-out laws.
 PRIOR_LOG_SHAPE = np.log(2.5)
 PRIOR_LOG_SHAPE_DEVIATION = 1.2
 EFFECT_DEVIATIONS = (0.3, 1.0, 3.0)  # priors on a log hazard ratio. The evidence chooses among them and no effect
 TABLE_POINTS = 600
+
+
+def _log_sum_exp(x: np.ndarray) -> np.ndarray:
+    """Over the last axis. SciPy's costs ten times as much on arrays this small."""
+    largest = x.max(-1)
+    return largest + np.log(np.exp(x - largest[..., None]).sum(-1))
 
 
 class Lifetimes(NamedTuple):
@@ -37,7 +44,6 @@ class Lifetimes(NamedTuple):
 def attribute_effects(lifetimes: Lifetimes, x: np.ndarray) -> np.ndarray:
     """Each column's effect on the log of the lifetime, under the normal prior with the most evidence."""
     from scipy.optimize import minimize
-    from scipy.special import logsumexp, softmax
 
     def fit(design: np.ndarray) -> tuple[float, np.ndarray]:
         """The log evidence by Laplace's approximation, and the effects, under standard normal priors."""
@@ -47,13 +53,13 @@ def attribute_effects(lifetimes: Lifetimes, x: np.ndarray) -> np.ndarray:
 
         def cost(parameters: np.ndarray) -> float:
             effects = parameters[1:]
-            of_shape = lifetimes.log_posterior(parameters[0], logsumexp(log_shares(parameters)))
+            of_shape = lifetimes.log_posterior(parameters[0], _log_sum_exp(log_shares(parameters)))
             return float(effects @ effects / 2 - of_shape - failed_total @ effects)
 
         failed_total = design[lifetimes.failed].sum(0)
         bounds = [(LOG_SHAPES[0], LOG_SHAPES[-1])] + [(None, None)] * design.shape[1]
         best = minimize(cost, np.append(PRIOR_LOG_SHAPE, np.zeros(design.shape[1])), bounds=bounds)
-        shares = softmax(log_shares(best.x))
+        shares = np.exp(log_shares(best.x) - _log_sum_exp(log_shares(best.x)))
         centred = design - shares @ design
         information = lifetimes.failed.sum() * (centred.T * shares) @ centred
         evidence = -best.fun - np.linalg.slogdet(np.eye(design.shape[1]) + information)[1] / 2
@@ -66,22 +72,31 @@ def attribute_effects(lifetimes: Lifetimes, x: np.ndarray) -> np.ndarray:
     return chosen * fits[chosen][1]
 
 
+def _shape_posterior(lifetimes: Lifetimes) -> tuple[np.ndarray, np.ndarray]:
+    """For each of SHAPES, its probability and the log of the fleet's total exposure."""
+    log_exposure = np.array([_log_sum_exp(lifetimes.log_exposures(shape)) for shape in SHAPES])
+    log_posterior = lifetimes.log_posterior(LOG_SHAPES, log_exposure)
+    return np.exp(log_posterior - _log_sum_exp(log_posterior)), log_exposure
+
+
+def likeliest_weibull(lifetimes: Lifetimes) -> tuple[float, float]:
+    """The shape and the scale at the posterior's mode."""
+    posterior, log_exposure = _shape_posterior(lifetimes)
+    mode = posterior.argmax()
+    return SHAPES[mode], np.exp((log_exposure[mode] - np.log(lifetimes.failed.sum())) / SHAPES[mode])
+
+
 def predictive_hazard(lifetimes: Lifetimes) -> tuple[np.ndarray, np.ndarray]:
     """Log times, and at each the log cumulative hazard of a new life, with the uncertainty of the fit."""
-    from scipy.special import logsumexp, softmax
-
-    shapes = np.exp(LOG_SHAPES)
-    log_exposure = np.array([logsumexp(lifetimes.log_exposures(shape)) for shape in shapes])
-    posterior = softmax(lifetimes.log_posterior(LOG_SHAPES, log_exposure))
+    posterior, log_exposure = _shape_posterior(lifetimes)
 
     # The times crowd around the characteristic life, as closely as the likeliest shape needs.
-    likeliest = posterior.argmax()
-    centre = (log_exposure[likeliest] - np.log(lifetimes.failed.sum())) / shapes[likeliest]
-    furthest = np.arcsinh(25 * shapes[likeliest])
-    log_times = centre + np.sinh(np.linspace(-furthest, furthest, TABLE_POINTS)) / shapes[likeliest]
+    shape, scale = likeliest_weibull(lifetimes)
+    furthest = np.arcsinh(25 * shape)
+    log_times = np.log(scale) + np.sinh(np.linspace(-furthest, furthest, TABLE_POINTS)) / shape
 
-    hazards = lifetimes.failed.sum() * np.logaddexp(0, shapes * log_times[:, None] - log_exposure)
+    hazards = lifetimes.failed.sum() * np.logaddexp(0, SHAPES * log_times[:, None] - log_exposure)
     failed_by = -np.expm1(-hazards) @ posterior
     early = -np.log1p(-np.minimum(failed_by, 0.5))  # keeps its precision where the hazard is tiny
-    late = -logsumexp(np.log(posterior + 1e-300) - hazards, axis=1)
+    late = -_log_sum_exp(np.log(posterior + 1e-300) - hazards)
     return log_times, np.log(np.where(failed_by < 0.5, early, late) + 1e-300)

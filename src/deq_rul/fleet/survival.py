@@ -54,8 +54,3 @@ def expected_remaining(
     area = np.append(0, np.cumsum(np.diff(knots) * survival[:-1]))
     alive = survival[np.searchsorted(times, age, side="right")]
     return (np.interp(age + horizon, knots, area) - np.interp(age, knots, area)) / np.maximum(alive, 1e-12)
-
-
-def mean_life(ends: np.ndarray, failed: np.ndarray, entries: np.ndarray | None = None) -> float:
-    """The restricted mean: the area under the Kaplan-Meier curve."""
-    return float(expected_remaining(ends, failed, np.zeros(1), np.inf, entries)[0])

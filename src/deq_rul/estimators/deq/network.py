@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from deq_rul.config import EstimatorSettings
 from deq_rul.equilibrium.implicit import Equilibrium, Problem, find_equilibrium
 from deq_rul.equilibrium.solvers import FixedPointSolver, Solution
-from deq_rul.estimators.deq.layers import Convolution, Initialiser, GroupNorm, Linear
+from deq_rul.estimators.deq.layers import Convolution, GroupNorm, Initialiser, Linear
 from deq_rul.estimators.deq.paper_cell import PaperCell
 from deq_rul.estimators.deq.vector_cell import VectorCell
 

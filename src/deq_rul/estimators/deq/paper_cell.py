@@ -15,11 +15,11 @@ from torch import Tensor, nn
 from deq_rul.equilibrium.fusion import fusable
 from deq_rul.equilibrium.solvers import Map
 from deq_rul.estimators.deq.layers import (
-    Initialiser,
     GroupNorm,
+    Initialiser,
     Linear,
-    standardise_groups_gradient,
     standardise_groups,
+    standardise_groups_gradient,
 )
 
 
