@@ -10,7 +10,12 @@ import pandas as pd
 from deq_rul import model_folder
 from deq_rul.assessment import CHUNK_ROWS
 from deq_rul.calibration.outlook import Outlook
-from deq_rul.decisions import drivers, policy
+from deq_rul.decisions import audit
+from deq_rul.decisions.forecast import forecast
+from deq_rul.decisions.plan import as_of_newest, make_plan
+from deq_rul.decisions.schedule import Shop
+from deq_rul.decisions.terms import Terms
+from deq_rul.monitoring.drift import Drift, measure_drift
 from deq_rul.errors import InputError
 from deq_rul.evaluation import metrics
 from deq_rul.features.preprocessing import OK
@@ -66,6 +71,10 @@ class Predictor:
         layout = self.model.fleet.layout
         return to_lives(tables, layout, purpose=purpose, as_of=context.get("as_of"), age=context.get("age"))
 
+    def present_lives(self, units: Units, **context: Unpack[Context]) -> Lives:
+        """Each asset's present life, as of the time given, or else of the newest reading where time is dates."""
+        return as_of_newest(self.lives(units, **context), self.model.fleet.layout)
+
     def _level(self, level: float | None) -> float:
         return self.model.settings.uncertainty.level if level is None else level
 
@@ -119,10 +128,14 @@ class Predictor:
         return pd.concat([metrics.score_rows(each, self._level(level)) for each in outlooks], ignore_index=True)
 
     def evaluate(self, units: Units, *, level: float | None = None, **context: Unpack[Context]) -> dict[str, float]:
-        """Error and coverage on labelled histories, over all rows and at one row a unit."""
+        """Error and coverage on labelled histories, over all rows and then at one row a unit.
+
+        That is its last, unless the histories run to failure, when the last is no test and a random row is taken.
+        """
         rows = self.score(units, level=level, **context)
         if rows["truth"].isna().all():
             raise InputError("No row has a known RUL. Evaluation needs failed units or a column of true RUL.")
+        rows = metrics.one_row_a_unit(rows, self.model.step, self.model.settings.seed)
         return metrics.last_and_all_rows(rows, self.horizon, self._level(level))
 
     def explain(self, units: Units, **context: Unpack[Context]) -> pd.DataFrame:
@@ -140,15 +153,65 @@ class Predictor:
         period: Span | None = None,
         **context: Unpack[Context],
     ) -> pd.DataFrame:
-        """The units, most urgent first, with what to do, by when, and why."""
-        lives = self.lives(units, **context)
-        lead_time = self.model.fleet.layout.span(lead_time)
-        parts = [
-            policy.plan(outlook, self._level(level), lead_time, float(failure_cost), self.model.mean_life)
-            for outlook in self._outlooks(lives, all_rows=False)
-        ]
-        table = pd.concat(parts, ignore_index=True)
-        named = drivers.name_drivers(self.explain(lives), self.horizon).to_numpy()
-        table["drivers"] = np.where(table["status"] == OK, named, "")
-        urgency = table["action"].map(policy.ACTIONS.index)
-        return table.iloc[np.lexsort((table["rul"], table["service_within"], urgency))].reset_index(drop=True)
+        """The units, most urgent first, with what to do, by when, and why.
+
+        The lead time and the failure cost may each be an attribute's name. With a `capacity` of services for each
+        `period`, units get slots.
+        """
+        layout = self.model.fleet.layout
+        lives = self.present_lives(units, **context)
+        terms = Terms.of(lives, layout, lead_time, failure_cost)
+        shop = None
+        if capacity is not None and period is not None:
+            shop = Shop.of(capacity, layout.span(period), terms.lead_time, self.horizon)
+        elif capacity is not None or period is not None:
+            raise InputError("A capacity is a number of services for each period. Give both, or neither.")
+        return make_plan(self.model, lives, terms, self._level(level), shop)
+
+    def forecast(
+        self,
+        units: Units,
+        *,
+        within: Span | Sequence[Span],
+        level: float = 0.9,
+        by: str | None = None,
+        **context: Unpack[Context],
+    ) -> pd.DataFrame:
+        """How many of the present lives will end in failure within each span, in all and `by` an attribute."""
+        spans = [self.model.fleet.layout.span(span) for span in np.atleast_1d(np.array(within, object))]
+        return forecast(self.model, self.present_lives(units, **context), spans, level, by)
+
+    def drift(self, units: Units, **context: Unpack[Context]) -> Drift:
+        """Whether the fleet as a whole has moved away from training, in which sensors, and whether to refit."""
+        return measure_drift(self.model.monitor, self.model.featuriser, self.present_lives(units, **context))
+
+    def audit(
+        self,
+        units: Units,
+        *,
+        since: Any,
+        lead_time: Span,
+        failure_cost: float | str,
+        level: float | None = None,
+        against: "Predictor | None" = None,
+        **context: Unpack[Context],
+    ) -> dict[str, Any]:
+        """How the plans since a time would have turned out, in values that JSON can hold."""
+        level = self._level(level)
+        layout = self.model.fleet.layout
+        if against is not None and against.model.fleet.layout.time_unit != layout.time_unit:
+            raise InputError("The two models count time in different units, so they cannot be compared.")
+
+        def advice(predictor: Predictor, lives: Lives) -> pd.DataFrame:
+            terms = Terms.of(lives, layout, lead_time, failure_cost)
+            return audit.advice_since(predictor.model, lives, layout.instant(since), terms, level)
+
+        lives = self.lives(units, "audit", **context)
+        rows = advice(self, lives)
+        drift = self.drift(units, **context)
+        report = audit.audit(rows, self.model, level)
+        report["drift"] = {"drifted": drift.drifted, "sensors": drift.sensors, "summary": drift.summary}
+        if against is not None:
+            other_rows = advice(against, against.lives(units, "audit", **context))
+            report["against"] = audit.compare(rows, other_rows, self.model, against.model, level)
+        return audit.plain(report)

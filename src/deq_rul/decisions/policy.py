@@ -1,78 +1,62 @@
-"""When to service a unit, and what following that rule would have cost.
+"""When a unit is due for service.
 
-Costs are in planned replacements. Running for a time t earns t / mean life, and risks
-(failure cost - 1) * P(RUL <= t). A unit is due at the t where the earnings lead by most, and at its median
-RUL at the latest. No threshold is fitted.
+Costs are in planned services, and C is a failure's. Servicing a unit after a further time t is worth
+
+    V(t) = g * E[min(RUL, t)] - (C - 1) * P(RUL <= t),
+
+where g is what a unit of running time costs under the best fixed-age replacement. A unit is due at the t that
+maximises V. That is one step of policy improvement (Howard, 1960) from that replacement, so no threshold is fitted.
 """
 
-import math
-
 import numpy as np
-import pandas as pd
 
 from deq_rul.calibration.distribution import Distribution
-from deq_rul.calibration.outlook import Outlook, rounded
-from deq_rul.errors import InputError
-from deq_rul.features.preprocessing import OK
+from deq_rul.model import Model
 
 LEAD_SHARE = 0.16  # of the horizon, when no lead time is given: 20 cycles for C-MAPSS
-ACTIONS = ("service now", "check the data", "service later", "nothing due within the horizon")
+RISKS = 1 / (1 + np.exp(np.linspace(10, 0, 31)))  # at which V is compared. A unit is due by its median at the latest
+CLEARLY_SHORT = 0.9  # of the horizon: a `rul` below this is a forecast of failure, not an effect of the cap
+WEIBULL_HAZARDS = np.geomspace(1e-6, 50, 400)  # the cumulative hazards at which replacement ages are tried
 
 
-def time_until_due(distribution: Distribution, failure_cost: float, mean_life: float) -> np.ndarray:
-    if not 1 < failure_cost < math.inf:
-        raise InputError(f"The failure cost is a multiple of a planned replacement's: above 1, not {failure_cost:g}.")
-    risks = 1 / (1 + np.exp(np.linspace(9, 0, 37)))
-    times = distribution.quantiles(risks)
-    best = (times / mean_life - (failure_cost - 1) * risks[:, None]).argmax(0)
-    # The next chance to order is one row away, so that row's wait counts too.
-    return np.maximum(times[best, np.arange(len(best))] - distribution.step, 0)
+def fixed_age_cost_rate(mean_life: float, shape: float | None, failure_cost: np.ndarray | float) -> np.ndarray:
+    """The least (1 + (C - 1) * F(T)) / E[min(life, T)] over the ages T, for Weibull lives (Barlow and Hunter, 1960).
 
-
-def plan(outlook: Outlook, level: float, lead_time: float, failure_cost: float, mean_life: float) -> pd.DataFrame:
-    horizon = outlook.calibration.horizon
-    table = pd.DataFrame(outlook.answers(level))
-    due = time_until_due(outlook.distribution, failure_cost, mean_life)
-    urgency = np.select([~outlook.answered, due <= lead_time, due < horizon], [1, 0, 2], 3)
-    table.insert(2, "action", np.array(ACTIONS)[urgency])
-    table.insert(3, "service_within", np.where(outlook.answered, rounded(due.clip(0, horizon), horizon), np.nan))
-    table.insert(4, "risk", np.where(outlook.answered, outlook.distribution.risk(lead_time).round(4), np.nan))
-    return table
-
-
-def _best_age(lives: np.ndarray, step: float, failure_cost: float) -> float:
-    """The replacement age with the lowest cost rate on these lives."""
-    lives = np.sort(lives)
-    failures, ages = np.searchsorted(lives, lives), np.maximum(lives - step, step)
-    running = np.append(0, np.cumsum(lives))[failures] + ages * (len(lives) - failures)
-    return float(ages[((len(lives) + (failure_cost - 1) * failures) / running).argmin()])
-
-
-def back_test(rows: pd.DataFrame, step: float, lead_time: float, failure_cost: float) -> pd.DataFrame:
-    """Replay four policies over the failed units' rows, which carry `due` from `time_until_due`.
-
-    Service ordered on a row happens one lead time later, and only helps if it comes before the failure.
-    The fixed age is the best one in hindsight, which favours it.
+    Without a shape, every life is taken to last the mean.
     """
-    rows = rows[rows["failed"]]
-    lives = (rows["age"] + rows["remaining"]).groupby(rows["unit"], sort=False).first()
-    ordered = rows["age"].where((rows["due"] <= lead_time) & (rows["status"] == OK))
-    planned = {
-        "this model": ordered.groupby(rows["unit"], sort=False).min().fillna(np.inf) + lead_time,
-        "run to failure": np.inf,
-        "best fixed age": _best_age(lives.to_numpy(), step, failure_cost),
-        "perfect foresight": lives - step,
-    }
-    table = []
-    for policy, age in planned.items():
-        failed, running = lives <= age + 1e-6 * step, np.minimum(lives, age)
-        table.append(
-            {
-                "policy": policy,
-                "cost_rate": (len(lives) + (failure_cost - 1) * failed.sum()) / running.sum(),
-                "failures": int(failed.sum()),
-                "life_discarded": (lives - running).mean(),
-                "units": len(lives),
-            }
-        )
-    return pd.DataFrame(table)
+    if shape is None:
+        return np.full(np.shape(failure_cost), 1 / mean_life)
+    ages = WEIBULL_HAZARDS ** (1 / shape)
+    failed = -np.expm1(-WEIBULL_HAZARDS)
+    running = expected_running(ages, failed)
+    running *= mean_life / running[-1]
+    costs, index = np.unique(failure_cost, return_inverse=True)
+    rates = (1 + (costs[:, None] - 1) * failed) / running
+    return rates.min(1)[index]
+
+
+def expected_running(times: np.ndarray, risks: np.ndarray) -> np.ndarray:
+    """E[min(RUL, t)] at ascending times, along the first axis, by the trapezium rule."""
+    survival = 1 - (risks[1:] + risks[:-1]) / 2
+    return np.cumsum(np.concatenate([times[:1], np.diff(times, axis=0) * survival]), axis=0)
+
+
+def service_value(times: np.ndarray, risks: np.ndarray, failure_cost: np.ndarray | float, model: Model) -> np.ndarray:
+    """V at ascending `times`, (times, rows), by each of which the unit has failed with the chance in `risks`."""
+    cost_rate = fixed_age_cost_rate(model.mean_life, model.life_shape, failure_cost)
+    return cost_rate * expected_running(times, risks) - (failure_cost - 1) * risks
+
+
+def time_until_due(distribution: Distribution, failure_cost: np.ndarray | float, model: Model) -> np.ndarray:
+    """For each row. It never contradicts `rul` by coming later."""
+    times = distribution.quantiles(RISKS)
+    best = service_value(times, RISKS[:, None], failure_cost, model).argmax(0)
+    # The next chance to order is one row away, so that row's wait counts too.
+    due = np.maximum(times[best, np.arange(len(best))] - model.step, 0)
+    within_horizon = (due < model.horizon) | (distribution.rul < CLEARLY_SHORT * model.horizon)
+    return np.where(within_horizon, np.minimum(due, distribution.rul), due)
+
+
+def look_ahead(horizon: float, lead_time: np.ndarray | float) -> np.ndarray:
+    """How far a plan looks: one horizon, or two lead times if that is longer."""
+    return np.maximum(horizon, 2 * lead_time)

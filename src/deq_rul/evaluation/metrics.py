@@ -44,6 +44,14 @@ def score_rows(outlook: Outlook, level: float) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def one_row_a_unit(rows: pd.DataFrame, step: float, seed: int) -> pd.DataFrame:
+    """Where histories run to the ends of their lives, a last row is no test, and `last` moves to a random row."""
+    if rows.groupby("unit", sort=False)["remaining"].min().median() > step:
+        return rows
+    drawn = rows["unit"].sample(frac=1, random_state=seed).drop_duplicates()
+    return rows.assign(last=rows.index.isin(drawn.index))
+
+
 def weighted(rows: pd.DataFrame, horizon: float) -> pd.DataFrame:
     """The rows whose outcome up to the horizon is known, each with the `weight` that makes up for the others."""
     weights = censoring_weights(rows["remaining"].to_numpy(), rows["failed"].to_numpy(), horizon)

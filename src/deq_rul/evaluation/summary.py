@@ -17,14 +17,6 @@ def in_table_order(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(parts).sort_values("index").drop(columns="index").reset_index(drop=True)
 
 
-def one_row_a_unit(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """A life's last row is no test if the life ends there. In such a life, `last` marks a random row instead."""
-    ends_there = rows.loc[rows["last"] & (rows["remaining"] == 0), "unit"]
-    redrawn = rows["unit"].isin(ends_there)
-    drawn = rows.loc[redrawn, "unit"].sample(frac=1, random_state=seed).drop_duplicates()
-    return rows.assign(last=(rows["last"] & ~redrawn) | rows.index.isin(drawn.index))
-
-
 def age_only(rows: pd.DataFrame, train: Lives, horizon: float, step: float) -> np.ndarray:
     """What the training lifetimes alone predict, by Kaplan-Meier. Out-of-fold rows are kept from their own fold's."""
     predicted = np.empty(len(rows))

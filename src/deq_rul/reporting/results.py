@@ -10,6 +10,9 @@ from matplotlib.figure import Figure
 from deq_rul.calibration.outlook import ANSWER
 from deq_rul.config import Maintenance
 from deq_rul.decisions import policy
+from deq_rul.decisions.audit import advice
+from deq_rul.decisions.replay import Replay
+from deq_rul.decisions.terms import Terms
 from deq_rul.estimators.base import Setup
 from deq_rul.estimators.trained import Trained
 from deq_rul.evaluation import metrics, summary, tables, timing
@@ -39,22 +42,20 @@ def score(
     """The out-of-fold rows, the rows to report on (the test lives', if there are any), and a row a unit."""
     level = model.settings.uncertainty.level
     seed = model.settings.seed
-    parts = (
-        metrics.score_rows(outlook, level).assign(
-            due=policy.time_until_due(outlook.distribution, maintenance.failure_cost, model.mean_life)
-        )
-        for outlook in held_out_outlooks(held_out, model)
-    )
-    out_of_fold = summary.one_row_a_unit(summary.in_table_order(parts), seed)
+    terms = Terms(np.array(_lead_time(maintenance, model)), np.array(maintenance.failure_cost))
+    parts = (advice(outlook, terms, level, model) for outlook in held_out_outlooks(held_out, model))
+    out_of_fold = metrics.one_row_a_unit(summary.in_table_order(parts), model.step, seed)
     scored = out_of_fold
     if len(test.units):
-        scored = summary.one_row_a_unit(Predictor(model).score(test), seed).assign(fold=NO_FOLD)
+        scored = metrics.one_row_a_unit(Predictor(model).score(test), model.step, seed).assign(fold=NO_FOLD)
     last = scored.loc[scored["last"], [*ANSWER, "truth", "covered"]]
     return out_of_fold, scored, last.assign(rul=last["rul"].where(last["status"] == OK))
 
 
 def back_test(out_of_fold: pd.DataFrame, model: Model, maintenance: Maintenance) -> pd.DataFrame:
-    return policy.back_test(out_of_fold, model.step, _lead_time(maintenance, model), maintenance.failure_cost)
+    """`maintenance` has the failure cost that the rows were scored with."""
+    rows = out_of_fold.assign(lead_time=_lead_time(maintenance, model), failure_cost=maintenance.failure_cost)
+    return Replay.of(rows, model.step).table()
 
 
 def _unconverged(rows: pd.DataFrame) -> int:
