@@ -114,6 +114,7 @@ def _scheduled(table: pd.DataFrame, risks: np.ndarray, shop: Shop, terms: Terms,
         action=table["action"].mask(last_chance_to_order, NOW),
         order_by=np.fmin(table["order_by"], slack),
         slot=wait,
+        slot_within=rounded(wait, model.horizon),
         fits=~needs_slot | (served <= first_when_due),
         risk_by_slot=np.where(has_slot | needs_slot, risks[served, np.arange(len(due))].round(4), np.nan),
     )

@@ -5,6 +5,7 @@ censoring weights (Graf et al., 1999).
 """
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -134,6 +135,27 @@ def _coverages(known: pd.DataFrame) -> dict[str, float]:
         "width": mean(known["upper"] - known["lower"], known),
         "units": known["unit"].nunique(),
     }
+
+
+class JudgedCoverage(NamedTuple):
+    low: float
+    high: float
+    too_low: bool
+    verdict: str
+
+
+def judge_coverage(coverage: float, level: float, units: int) -> JudgedCoverage:
+    """Against the range that a right interval's coverage stays in 95% of the time.
+
+    The rows of one unit miss together, so the range is the binomial one for the number of units.
+    """
+    from scipy.stats import binom
+
+    if not units:
+        return JudgedCoverage(0, 1, False, "not known")
+    low, high = np.array(binom.interval(0.95, units, level)) / units
+    verdict = "too low" if coverage < low else "cautious" if coverage > high else "on target"
+    return JudgedCoverage(low, high, coverage < low, verdict)
 
 
 def risk_outcomes(rows: pd.DataFrame, horizon: float) -> pd.DataFrame:

@@ -52,8 +52,9 @@ def fleet_metrics(
 
 def policy_metrics(back_test: pd.DataFrame) -> dict[str, float]:
     rate = back_test.set_index("policy")["cost_rate"]
+    ratio = rate["this model"] / rate.where(rate > 0)
     return {
-        "cost_rate": rate["this model"],
-        "saving_on_fixed_age": 1 - rate["this model"] / rate["best fixed age"],
-        "excess_over_perfect": rate["this model"] / rate["perfect foresight"] - 1,
+        "cost_rate": float(rate["this model"]),
+        "saving_on_fixed_age": float(1 - ratio["best fixed age"]),
+        "excess_over_perfect": float(ratio["perfect foresight"] - 1),
     }

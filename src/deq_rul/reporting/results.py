@@ -30,6 +30,7 @@ TABLES = (
     *("coverage", "reliability", "worst_units", "error_breakdown"),
 )
 FIGURES = ("units", "lives", "convergence", "smoothing", "importances", "reliability")
+EXPLAINED_UNITS = 300  # each costs a prediction for every sensor
 
 
 def _lead_time(maintenance: Maintenance, model: Model) -> float:
@@ -136,7 +137,7 @@ def draw(
 
 def explain(scored: pd.DataFrame, train: Lives, test: Lives, model: Model) -> pd.DataFrame:
     """The driving sensors of the units with the least RUL."""
-    shown = scored.groupby("unit", sort=False)["rul"].last().nsmallest(report.MAX_UNITS).index
+    shown = scored.groupby("unit", sort=False)["rul"].last().nsmallest(EXPLAINED_UNITS).index
     lives = test if len(test.units) else train
     effects = model.sensor_effects(lives.keep_units(np.asarray(pd.Index(lives.units).isin(shown))))
     return effects.loc[shown].rename_axis("unit").reset_index()
