@@ -37,8 +37,8 @@ def fixed_age_cost_rate(mean_life: float, shape: float | None, failure_cost: np.
 
 def expected_running(times: np.ndarray, risks: np.ndarray) -> np.ndarray:
     """E[min(RUL, t)] at ascending times, along the first axis, by the trapezium rule."""
-    survival = 1 - (risks[1:] + risks[:-1]) / 2
-    return np.cumsum(np.concatenate([times[:1], np.diff(times, axis=0) * survival]), axis=0)
+    midway = risks - np.diff(risks, axis=0, prepend=0) / 2
+    return np.cumsum(np.diff(times, axis=0, prepend=0) * (1 - midway), axis=0)
 
 
 def service_value(times: np.ndarray, risks: np.ndarray, failure_cost: np.ndarray | float, model: Model) -> np.ndarray:

@@ -64,6 +64,7 @@ def plan_page(
         model=model,
         plan=plan,
         listed=listed,
+        unfitted=plan[~plan["fits"]] if capacity else None,
         counts=plan["action"].value_counts().reindex(ACTIONS, fill_value=0),
         unit_charts=pages.unit_charts(chart, _histories(model, shown, level), effects, listed["unit"].tolist()),
         forecast=predictor.forecast(lives, within=spans, level=FORECAST_LEVEL),
