@@ -15,14 +15,13 @@ from deq_rul.decisions.forecast import forecast
 from deq_rul.decisions.plan import as_of_newest, make_plan
 from deq_rul.decisions.schedule import Shop
 from deq_rul.decisions.terms import Terms
-from deq_rul.monitoring.drift import Drift, measure_drift
 from deq_rul.errors import InputError
 from deq_rul.evaluation import metrics
-from deq_rul.features.preprocessing import OK
 from deq_rul.fleet.lives import Lives
 from deq_rul.importing.convert import Purpose, to_lives
 from deq_rul.importing.tables import Tables
 from deq_rul.model import Model
+from deq_rul.monitoring.drift import Drift, measure_drift
 
 Units: TypeAlias = pd.DataFrame | Lives
 Span: TypeAlias = float | str  # in the fleet's unit of time, or text such as "2W"

@@ -39,7 +39,9 @@ def advice_since(model: Model, lives: Lives, since: Any, terms: Terms, level: fl
             parts.append(scored.assign(seen=model.trained_on(part)[life]))
         first_life += len(part.units)
     if not parts:
-        raise InputError(f"No reading is as late as {since}: the newest is at {lives.time.max()}. Audit an earlier time.")
+        raise InputError(
+            f"No reading is as late as {since}: the newest is at {lives.time.max()}. Audit an earlier time."
+        )
     return pd.concat(parts, ignore_index=True)
 
 

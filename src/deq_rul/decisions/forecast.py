@@ -95,7 +95,9 @@ def forecast(model: Model, lives: Lives, spans: Sequence[float], level: float, b
     risks, least = _risks(model, lives, spans)
     unknown = np.isnan(risks)
     if unknown.any():
-        log.warning("The model cannot give a risk for %d of the units, which widens the interval.", unknown.any(0).sum())
+        log.warning(
+            "The model cannot give a risk for %d of the units, which widens the interval.", unknown.any(0).sum()
+        )
     average = np.nansum(risks, 1) / np.where(unknown.mean(1) < 0.5, (~unknown).sum(1), np.nan)
     likeliest = np.where(unknown, np.maximum(average[:, None], least), risks)
     most = np.where(unknown, 1, risks)

@@ -139,7 +139,7 @@ def _reason(unit: Any, time_unit: str) -> str:
         if hasattr(unit, "slot"):
             clauses.append(_slot_in_words(unit, time_unit))
     if unit.silent:
-        clauses.append(f"no usable reading for {duration(unit.silence, time_unit)}")
+        clauses.append(f"it has been silent for {duration(unit.silence, time_unit)}")
     return "; ".join(filter(None, clauses))
 
 

@@ -59,5 +59,7 @@ def _for_each_life(lives: Lives, term: str, given: float | str, read: Callable[[
     codes, cells = pd.factorize(attribute(lives, str(given)), use_na_sentinel=False)
     values = np.array([number(cell) for cell in cells])[codes]
     if (wrong := ~np.isfinite(values)).any():
-        raise InputError(f"The attribute '{given}' gives no {term} for {names.listed(lives.assets[wrong])}. Fill it in.")
+        raise InputError(
+            f"The attribute '{given}' gives no {term} for {names.listed(lives.assets[wrong])}. Fill it in."
+        )
     return values

@@ -31,7 +31,14 @@ def _figure(
 ) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(WIDTH, height), dpi=100)
     figure.suptitle(_plain(f"{fleet.title}: {title}"))
-    grid = {"hspace": 0.42, "wspace": 0.22, "left": left, "right": 0.98, "bottom": 0.55 / height, "top": 1 - 0.6 / height}
+    grid = {
+        "hspace": 0.42,
+        "wspace": 0.22,
+        "left": left,
+        "right": 0.98,
+        "bottom": 0.55 / height,
+        "top": 1 - 0.6 / height,
+    }
     axes = list(figure.subplots(rows, columns, squeeze=False, gridspec_kw=grid).flat)
     for axis in axes:
         box = axis.get_position()

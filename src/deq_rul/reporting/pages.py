@@ -78,7 +78,6 @@ def render(template: str, **context: Any) -> str:
         loader=jinja2.PackageLoader("deq_rul.reporting"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {"number": _number, "percent": _percent, "when": _when, "css_string": _css_string}
