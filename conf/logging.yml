@@ -3,17 +3,23 @@ disable_existing_loggers: false
 
 formatters:
   plain:
-    format: "%(asctime)s %(message)s"
-    datefmt: "%H:%M:%S"
+    format: "%(message)s"
 
 handlers:
   console:
     class: logging.StreamHandler
     formatter: plain
 
+# For Kedro's own account of each node and dataset, remove the `kedro.` lines and set `kedro: {level: INFO}`.
 loggers:
   deq_rul: {level: INFO}
-  kedro.runner: {level: INFO}
+  kedro: {level: WARNING}
+  kedro.io.data_catalog: {level: ERROR}
+  kedro.runner: {level: ERROR}
+  kedro.pipeline.node: {level: CRITICAL} # it logs each error, which is then raised and shown
+  kedro_mlflow.framework: {level: ERROR}
+  kedro_mlflow.config: {level: ERROR}
+  kedro_viz: {level: ERROR}
 
 root:
   handlers: [console]

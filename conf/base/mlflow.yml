@@ -1,5 +1,5 @@
 # kedro-mlflow's settings. Runs go to MLFLOW_TRACKING_URI if it is set, and otherwise to mlflow.db
-# and mlruns/ in the project's root, where a bare `mlflow ui` finds them.
+# and mlruns/ in the project's root, where `deq-rul compare` finds them.
 tracking:
   experiment:
     name: deq-rul

@@ -1,5 +1,5 @@
 # Any key of docs/configuration.md can be set here for all fleets, or under per_fleet for one.
-# Unset keys take the default recipe's values. An unknown key is an error.
+# Unset keys take the default recipe's values. A misspelt key is an error, and keys of your own are welcome.
 
 fleets: [FD001, FD002, FD003, FD004]
 seed: 0

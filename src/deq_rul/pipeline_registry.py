@@ -1,42 +1,36 @@
-"""Every pipeline, repeated in one namespace a fleet."""
+"""Every folder of `pipelines/` is a pipeline. Those that work on a fleet are repeated in a namespace for each."""
 
-from collections.abc import Callable
+import pkgutil
+from importlib import import_module
 
+from kedro.io.core import is_parameter
 from kedro.pipeline import Pipeline
 
+from deq_rul import pipelines
 from deq_rul.integrations.loader import configured_fleets
-from deq_rul.pipelines import (
-    calibration,
-    feature_selection,
-    ingestion,
-    mc_inference,
-    prediction,
-    preprocessing,
-    reporting,
-    robustness,
-    study,
-    training,
-)
+from deq_rul.integrations.namespaces import STAGES
+from deq_rul.pipelines.reporting import compare_fleets
 
-STAGES = (ingestion, preprocessing, feature_selection, training, mc_inference, calibration, reporting)
+SHIPPED = (*STAGES, "prediction", "plan", "forecast", "audit", "drift", "robustness", "study")
 
 
-def _for_each(fleets: list[str], create: Callable[[], Pipeline]) -> Pipeline:
-    template, copies = create(), []
-    for fleet in fleets:
-        names = {"settings": f"settings.{fleet}", "source": f"sources.{fleet}", "studies": "chosen_studies"}
-        used = {name: target for name, target in names.items() if f"params:{name}" in template.inputs()}
-        copies.append(Pipeline(template, namespace=fleet, parameters=used))
-    return Pipeline(copies)
+def _for_each_fleet(template: Pipeline, name: str, fleets: list[str]) -> Pipeline:
+    """Nodes are named `<fleet>.<pipeline>.<node>`, and datasets and parameters `<fleet>.<name>`."""
+    grouped = Pipeline(template, namespace=name, prefix_datasets_with_namespace=False)
+    return Pipeline([Pipeline(grouped, namespace=fleet) for fleet in fleets])
 
 
 def register_pipelines() -> dict[str, Pipeline]:
+    # Not Kedro's find_pipelines, which looks only for a folder with the requested name, and `full` has none.
+    folders = [module.name for module in pkgutil.iter_modules(pipelines.__path__) if module.ispkg]
+    templates = {name: import_module(f"{pipelines.__name__}.{name}").create_pipeline() for name in folders}
+    of_a_fleet = {dataset for name in SHIPPED for dataset in templates[name].datasets() if not is_parameter(dataset)}
     fleets = configured_fleets()
-    found = {
-        module.__name__.rpartition(".")[2]: _for_each(fleets, module.create_pipeline)
-        for module in (*STAGES, prediction, robustness, study)
+    registered = {
+        name: _for_each_fleet(template, name, fleets) if template.inputs() & of_a_fleet else template
+        for name, template in templates.items()
     }
-    found["reporting"] += reporting.compare_fleets(fleets)
-    found["full"] = found["__default__"] = Pipeline(list(found.values())[: len(STAGES)])
-    found["study"] += found["ingestion"]
-    return found
+    registered["reporting"] += compare_fleets(fleets)
+    registered["study"] += registered["ingestion"]
+    full = Pipeline([registered[stage] for stage in STAGES])
+    return {"__default__": full, "full": full, **registered}

@@ -1,18 +1,18 @@
-"""Kedro's parameters, resolved into each fleet's settings and data source."""
+"""Kedro's configuration, with a section of parameters and a set of input tables for each fleet."""
 
-import re
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 from kedro.config import OmegaConfigLoader
 from kedro.framework import project
+from kedro.framework.context import KedroContext
+from kedro.framework.hooks import hook_impl
 
-from deq_rul.config import Settings, merge, validated
-from deq_rul.errors import InputError
-from deq_rul.importing.sources import Source
-from deq_rul.studies.variants import Study
+from deq_rul.config import merge
+from deq_rul.integrations import parameters
 
-_PACKAGED = Path(__file__).with_name("conf")  # in a wheel; a checkout keeps it at the root
+_PACKAGED = Path(__file__).parents[1] / "conf"  # in a wheel; a checkout keeps it at the root
 CONF_SOURCE = str(_PACKAGED) if _PACKAGED.is_dir() else "conf"
 LOADER_ARGUMENTS: dict[str, Any] = {
     "base_env": "base",
@@ -21,29 +21,15 @@ LOADER_ARGUMENTS: dict[str, Any] = {
     "merge_strategy": {"parameters": "soft", "mlflow": "soft"},
 }
 
-
-def resolve(parameters: dict[str, Any], runtime: dict[str, Any]) -> dict[str, Any]:
-    """Layer the shared settings, each fleet's own and the command line's, and validate them all."""
-    shared, own = dict(parameters), ("fleets", "per_fleet", "studies", "run_studies")
-    fleets, per_fleet, studies, chosen = (shared.pop(key, None) for key in own)
-    fleets, chosen = ([names] if isinstance(names, str) else names for names in (fleets, chosen))
-    overrides = {key: value for key, value in merge(runtime).items() if key not in own}
-    if not fleets:
-        raise InputError("The parameter `fleets` must list at least one fleet.")
-    resolved: dict[str, Any] = {"fleets": fleets, "settings": {}, "sources": {}}
-    for fleet in fleets:
-        if not isinstance(fleet, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", fleet):
-            raise InputError(f"'{fleet}' cannot name a fleet. Start with a letter, then use letters, digits, _ and -.")
-        layers = merge(shared, (per_fleet or {}).get(fleet, {}), overrides)
-        source = validated(Source, layers.pop("data", {}) | {"name": fleet})
-        resolved["sources"][fleet] = source.model_dump(mode="json")
-        resolved["settings"][fleet] = Settings.parse(layers).model_dump(mode="json")
-    if unknown := set(chosen or ()) - set(studies or {}):
-        raise InputError(f"run_studies names {', '.join(sorted(unknown))}, which `studies` does not define.")
-    resolved["chosen_studies"] = {
-        name: validated(Study, studies[name]).model_dump() for name in chosen or studies or {}
-    }
-    return resolved
+DATASETS = "deq_rul.integrations.datasets"
+FLEET_TABLE = f"{DATASETS}.FleetTable"
+REPLACED_TYPES = {
+    # Release 0.1 kept these in another module.
+    **{f"deq_rul.datasets.{name}": f"{DATASETS}.{name}" for name in ("File", "Json", "Parquet", "Csv", "Png")},
+    **{f"deq_rul.datasets.{name}": f"{DATASETS}.{name}" for name in ("LivesFile", "Model")},
+    # The stock dataset cannot load what it saved, and a fleet's figures are read into its archive.
+    "matplotlib.MatplotlibDataset": f"{DATASETS}.Png",
+}
 
 
 class FleetConfigLoader(OmegaConfigLoader):
@@ -56,12 +42,61 @@ class FleetConfigLoader(OmegaConfigLoader):
         FleetConfigLoader.newest = self
         project.pipelines.configure("deq_rul.pipeline_registry")
 
+    @cached_property
+    def _written(self) -> dict[str, Any]:
+        return super().__getitem__("parameters")
+
+    @cached_property
+    def fleets(self) -> dict[str, dict[str, Any]]:
+        """Each fleet's parameters, which nodes in its namespace get as `params:<fleet>.<key>`."""
+        return parameters.resolve(self._written, self.runtime_params)
+
+    def command_line(self, fleet: str) -> dict[str, Any]:
+        """The fleet's parameters that were given for this run alone."""
+        return parameters.for_fleet(merge(self.runtime_params), fleet)
+
     def __getitem__(self, key: str) -> dict[str, Any]:
-        found = super().__getitem__(key)
-        return resolve(found, self.runtime_params) if key == "parameters" else found
+        if key == "parameters":
+            return self._written | self.fleets
+        if key == "catalog":
+            return self._catalog(super().__getitem__(key))
+        return super().__getitem__(key)
+
+    def _catalog(self, entries: dict[str, Any]) -> dict[str, Any]:
+        """A FleetTable becomes an entry for each fleet, with the fleet's `data`. The user's own entries win."""
+        tables = {}
+        others = {}
+        for name, entry in entries.items():
+            kind = entry.get("type") if isinstance(entry, dict) else None
+            if kind == FLEET_TABLE:
+                tables |= {
+                    name.format(fleet=fleet): entry | {"data": own["data"]} for fleet, own in self.fleets.items()
+                }
+            elif kind in REPLACED_TYPES and ("_figure" in name or kind.startswith("deq_rul")):
+                others[name] = entry | {"type": REPLACED_TYPES[kind]}
+            else:
+                others[name] = entry
+        return tables | others
+
+
+def current_loader() -> FleetConfigLoader:
+    """A command with no session, such as `kedro registry list`, has made none."""
+    return FleetConfigLoader.newest or FleetConfigLoader(CONF_SOURCE, **LOADER_ARGUMENTS)
 
 
 def configured_fleets() -> list[str]:
-    if (loader := FleetConfigLoader.newest) is None:  # a command with no session, such as `kedro registry list`
-        loader = FleetConfigLoader(CONF_SOURCE, **LOADER_ARGUMENTS)
-    return list(loader["parameters"]["fleets"])
+    return list(current_loader().fleets)
+
+
+class ParameterHooks:
+    @hook_impl(tryfirst=True)
+    def after_context_created(self, context: KedroContext) -> None:
+        """Stop at a misspelt key before anything is written."""
+        loader = current_loader()
+        inputs = {name for pipeline in project.pipelines.values() for name in pipeline.inputs()}
+        if "parameters" in inputs:  # a node that takes them all may read any
+            return
+        for fleet, own in loader.fleets.items():
+            keys = [name.removeprefix("params:").removeprefix(f"{fleet}.") for name in inputs if "params:" in name]
+            known = {*parameters.FleetParameters.model_fields, "studies", *(key.partition(".")[0] for key in keys)}
+            parameters.refuse_misspellings(sorted(set(own) - known), loader.command_line(fleet))

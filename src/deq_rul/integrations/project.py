@@ -1,26 +1,21 @@
 """Runs Kedro pipelines for the command line, in any folder."""
 
-import json
-import logging
+import os
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from kedro.framework.project import configure_project
-from kedro.framework.session import KedroSession
+CHECKOUT = Path(__file__).parents[3]
+PACKAGE = Path(__file__).parents[1]
+CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else CHECKOUT / "conf"  # a wheel has it inside the package
 
-from deq_rul.integrations.loader import CONF_SOURCE
 
+def run_full(fleet: str, parameters: dict[str, Any], env: str | None = None) -> None:
+    """Run `full` for one fleet, with outputs under the working folder."""
+    os.environ.setdefault("KEDRO_LOGGING_CONFIG", str(CONF / "logging.yml"))  # which Kedro reads as it is imported
+    from kedro.framework.project import configure_project, settings
 
-def run_full(fleet: str, parameters: dict[str, Any], env: str | None = None) -> dict[str, Any]:
-    """Run `full` for one fleet, with outputs under the working folder, and return its metrics."""
     configure_project("deq_rul")
-    ours = logging.StreamHandler()
-    ours.addFilter(logging.Filter("deq_rul"))
-    logging.basicConfig(handlers=[ours], format="%(message)s", force=True)  # in place of Kedro's
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
-    checkout = Path(__file__).parents[2]
-    conf = str(checkout / CONF_SOURCE)  # unchanged if it is already absolute, as in a wheel
+    settings.set("DISABLE_HOOKS_FOR_PLUGINS", (*settings.DISABLE_HOOKS_FOR_PLUGINS, "kedro-viz"))
     runtime = {**parameters, "fleets": [fleet]}
-    with KedroSession.create(Path.cwd(), env=env, runtime_params=runtime, conf_source=conf) as session:
-        cast(KedroSession, session).run(pipeline_names=["full"])
-    return dict(json.loads(Path("data/08_reporting", fleet, "metrics.json").read_bytes()))
+    with settings.SESSION_CLASS.create(Path.cwd(), env=env, runtime_params=runtime, conf_source=str(CONF)) as session:
+        session.run(pipeline_names=["full"])

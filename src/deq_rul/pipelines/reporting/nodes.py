@@ -1,116 +1,92 @@
-"""Each node gathers what the evaluation package computes for one group of outputs."""
+"""`reporting.results` does the work. These take the model out of the catalog's Predictor, and gather the outputs."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
-from pandas import DataFrame, Index
 
-from deq_rul.calibration.answers import ANSWER
-from deq_rul.config import Settings
-from deq_rul.decisions import policy
-from deq_rul.evaluation import assessment, metrics, tables
-from deq_rul.evaluation.published import PAPER, published
-from deq_rul.evaluation.timing import costs
-from deq_rul.features.preprocessing import OK
+from deq_rul.config import Maintenance
+from deq_rul.estimators.trained import Trained
+from deq_rul.fleet.info import FleetInfo
 from deq_rul.fleet.lives import Lives
+from deq_rul.integrations.datasets import plain_json
 from deq_rul.predictor import Predictor
-from deq_rul.reporting import figures, report
+from deq_rul.reporting import results
+from deq_rul.reporting.report import FleetResults
 
 
 def score(
-    held_out: DataFrame, test: DataFrame, model: Predictor, settings: Settings
-) -> tuple[DataFrame, DataFrame, DataFrame]:
-    """The out-of-fold rows, the rows to report on (the test set's, if there is one), and a row a unit."""
-    calibration = model.manifest.calibration
-    settings = model.manifest.settings.model_copy(update={"maintenance": settings.maintenance})
-    checked = assessment.score_held_out(held_out, calibration, settings)
-    scored = metrics.score_rows(test, calibration, settings.uncertainty.level) if len(test) else checked
-    last = scored.loc[scored["last"], [*ANSWER, "truth", "covered"]]
-    return checked, scored, last.assign(rul=last["rul"].where(last["status"] == OK))
+    held_out: pd.DataFrame, test: Lives, predictor: Predictor, maintenance: Maintenance
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    return results.score(held_out, test, predictor.model, maintenance)
 
 
-def back_test(checked: DataFrame, model: Predictor, settings: Settings) -> DataFrame:
-    lead_time = assessment.lead_time(settings, model.horizon)
-    return policy.back_test(checked, model.manifest.calibration.step, lead_time, settings.maintenance.failure_cost)
+def back_test(out_of_fold: pd.DataFrame, predictor: Predictor, maintenance: Maintenance) -> pd.DataFrame:
+    return results.back_test(out_of_fold, predictor.model, maintenance)
 
 
 def measure(
-    scored: DataFrame,
-    checked: DataFrame,
-    replay: DataFrame,
-    curves: DataFrame,
+    scored: pd.DataFrame,
+    out_of_fold: pd.DataFrame,
+    back_test_table: pd.DataFrame,
+    curves: pd.DataFrame,
     train: Lives,
-    model: Predictor,
-    settings: Settings,
+    trained: Trained,
+    predictor: Predictor,
+    maintenance: Maintenance,
 ) -> dict[str, Any]:
-    level, tested = model.manifest.settings.uncertainty.level, "fold" not in scored
-    unconverged = curves["unconverged"].sum() + (~checked["converged"]).sum() + tested * (~scored["converged"]).sum()
-    return {
-        "fleet": model.manifest.origin.name,
-        "simulated": model.manifest.origin.kind == "simulated",
-        "scored_on": "test units" if tested else "out-of-fold units",
-        **assessment.fleet_metrics(scored, checked, train, model.horizon, level),
-        **assessment.policy_metrics(replay),
-        **costs(curves, train, model.manifest.featuriser, model.sampler),
-        "unconverged": int(unconverged),
-        "level": level,
-        "lead_time": assessment.lead_time(settings, model.horizon),
-        "failure_cost": settings.maintenance.failure_cost,
-    }
+    model = predictor.model
+    return plain_json(results.measure(scored, out_of_fold, back_test_table, curves, train, trained, model, maintenance))
+
+
+def _with_nan(metrics: dict[str, Any]) -> dict[str, Any]:
+    """JSON has null in its place."""
+    return {name: np.nan if value is None else value for name, value in metrics.items()}
 
 
 def tabulate(
-    scored: DataFrame, found: dict[str, Any], train: Lives, test: Lives, model: Predictor
-) -> dict[str, DataFrame]:
-    known, horizon = scored.dropna(subset="truth"), model.horizon
-    last = known[known["last"]]
-    return {
-        "data_summary": tables.data_summary(train, test, model.manifest.featuriser),
-        "comparison": tables.comparison(found, model.manifest.origin),
-        "dropout": tables.dropout_ablation(last, horizon),
-        "coverage": metrics.coverage_table(known, horizon),
-        "reliability": metrics.reliability(metrics.risk_outcomes(scored, horizon)),
-        "worst_units": tables.worst_units(last),
-        "error_breakdown": tables.error_breakdown(known, horizon),
-    }
+    scored: pd.DataFrame, metrics: dict[str, Any], train: Lives, test: Lives, predictor: Predictor
+) -> dict[str, pd.DataFrame]:
+    return results.tabulate(scored, _with_nan(metrics), train, test, predictor.model)
 
 
 def draw(
-    scored: DataFrame,
-    reliability: DataFrame,
-    curves: DataFrame,
-    ranking: DataFrame,
+    scored: pd.DataFrame,
+    reliability: pd.DataFrame,
+    curves: pd.DataFrame,
+    ranking: pd.DataFrame,
     train: Lives,
-    model: Predictor,
+    predictor: Predictor,
 ) -> dict[str, Figure]:
-    origin, settings = model.manifest.origin, model.manifest.settings
-    level = settings.uncertainty.level
-    return {
-        "units": figures.sorted_units(scored[scored["last"]].dropna(subset="truth"), origin, level),
-        "lives": figures.lives(scored, origin, level),
-        "convergence": figures.convergence(curves, origin, settings.solver.tolerance),
-        "smoothing": figures.smoothing(train, model.manifest.featuriser.preprocessor, ranking, origin),
-        "importances": figures.importances(ranking, origin, settings.selection.threshold),
-        "reliability": figures.reliability(reliability, origin),
-    }
+    return results.draw(scored, reliability, curves, ranking, train, predictor.model)
 
 
-def explain(scored: DataFrame, train: Lives, test: Lives, model: Predictor) -> DataFrame:
-    """The driving sensors of the units that the report shows, least RUL first."""
-    shown = scored.groupby("unit", sort=False)["rul"].last().nsmallest(report.MAX_UNITS).index
-    units = test if len(test.units) else train
-    effects = model.explain(units.keep_units(np.asarray(Index(units.units).isin(shown))))
-    return effects.loc[shown].rename_axis("unit").reset_index()
+def explain(scored: pd.DataFrame, train: Lives, test: Lives, predictor: Predictor) -> pd.DataFrame:
+    return results.explain(scored, train, test, predictor.model)
 
 
-def compare(*inputs: Any) -> tuple[DataFrame, str]:
-    """The summary table and the report, from the fields of `FleetResults`, fleet after fleet."""
-    size = len(report.FleetResults.__dataclass_fields__)
-    fleets = [report.FleetResults(*inputs[first : first + size]) for first in range(0, len(inputs), size)]
-    rows = []
-    for fleet in fleets:
-        quoted = published(fleet.origin).set_index("method").reindex([PAPER]).iloc[0]
-        rows.append(fleet.metrics | {"paper_rmse": quoted["rmse"], "paper_score": quoted["score"]})
-    summary = DataFrame(rows)
-    return summary, report.fleets_page(summary, fleets)
+def _fleet_results(archive: dict[str, Any]) -> FleetResults:
+    return FleetResults(
+        fleet=FleetInfo.model_validate(archive["info"]),
+        metrics=_with_nan(archive["metrics"]),
+        estimators=archive["estimators_table"],
+        coverage=archive["coverage_table"],
+        reliability=archive["reliability_table"],
+        back_test=archive["back_test_table"],
+        rows=archive["scored"],
+        effects=archive["drivers"],
+    )
+
+
+def publish(**outputs: Any) -> tuple[str, dict[str, Any]]:
+    """The fleet's own page, and all its results as one archive, which other fleets' runs can read at any moment."""
+    _, page = results.compare([_fleet_results(outputs)])
+    return page, outputs
+
+
+def compare(stored: list[dict[str, Any]], *of_this_run: dict[str, Any]) -> tuple[pd.DataFrame, str]:
+    """The summary and the page of this run's fleets, followed by every other fleet that has results."""
+    archives = {archive["info"]["name"]: archive for archive in of_this_run}
+    others = [archive for archive in stored if archive["info"]["name"] not in archives]
+    return results.compare([_fleet_results(archive) for archive in [*archives.values(), *others]])
