@@ -7,11 +7,11 @@ import mlflow
 import pandas as pd
 import pytest
 import yaml
+from deq_rul.calibration.estimates import CHUNK_ROWS
 from pandas.testing import assert_frame_equal
 
 import deq_rul
 from benchmarks.interfaces import served
-from deq_rul.calibration.estimates import CHUNK_ROWS
 from deq_rul.fleet.simulator import simulate
 from deq_rul.spreadsheet import write_csv
 

@@ -309,9 +309,9 @@ def audit(against: Path | None, track: bool | None, **given: Any) -> None:
     outcome = predictor.audit(readings, against=other, **terms, **context)
     _write_json(outcome, given["output"])
     if store.exists(Path.cwd()) if track is None else track:
-        from deq_rul.integrations.project import log_audit
+        from deq_rul.integrations.runs import log_audit
 
-        log_audit(predictor, outcome, terms)
+        log_audit(Path.cwd(), predictor, outcome, terms)
 
 
 @main.command()

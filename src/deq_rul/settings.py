@@ -2,6 +2,7 @@
 
 from deq_rul.integrations import console, loader
 from deq_rul.integrations.locks import LOCKS
+from deq_rul.integrations.quiet import quieten_libraries
 from deq_rul.integrations.session import Session
 from deq_rul.integrations.stamps import StampHooks
 from deq_rul.integrations.tracking import TrackingHooks
@@ -14,4 +15,4 @@ CONF_SOURCE = loader.CONF_SOURCE
 CONFIG_LOADER_CLASS = loader.FleetConfigLoader
 CONFIG_LOADER_ARGS = loader.LOADER_ARGUMENTS
 
-console.quieten_libraries()
+quieten_libraries()

@@ -1,8 +1,6 @@
 """What a run prints: its progress and its result, and nothing about other libraries."""
 
 import logging
-import os
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +15,6 @@ from deq_rul.integrations.loader import configured_fleets
 from deq_rul.integrations.namespaces import fleet_of, stage_of
 
 logger = logging.getLogger(__name__)
-
-
-def quieten_libraries() -> None:
-    """Kedro, MLflow and their plug-ins warn about each other, which a user can do nothing about."""
-    warnings.filterwarnings("ignore", module=r"(kedro|mlflow|pydantic|alembic)")
-    warnings.filterwarnings("ignore", "Option '--pipeline' is deprecated")
-    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")  # its errors are raised as well as logged
 
 
 def _place(catalog: CatalogProtocol, name: str) -> str:

@@ -81,7 +81,8 @@ class FleetConfigLoader(OmegaConfigLoader):
 
 def current_loader() -> FleetConfigLoader:
     """A command with no session, such as `kedro registry list`, has made none."""
-    return FleetConfigLoader.newest or FleetConfigLoader(CONF_SOURCE, **LOADER_ARGUMENTS)
+    newest = FleetConfigLoader.newest
+    return FleetConfigLoader(CONF_SOURCE, **LOADER_ARGUMENTS) if newest is None else newest
 
 
 def configured_fleets() -> list[str]:

@@ -60,7 +60,7 @@ def _signature(predictor: Predictor) -> ModelSignature:
 
 
 def model_arguments(predictor: Predictor, folder: Path) -> dict[str, Any]:
-    """For `mlflow.pyfunc.log_model`, of the model saved in `folder`. Its code travels with it, and nothing is pickled."""
+    """For `log_model`, of the model saved in `folder`. Its code travels with it, and nothing is pickled."""
     return {
         "loader_module": "deq_rul.serving",
         "data_path": str(folder),

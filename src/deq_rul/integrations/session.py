@@ -10,7 +10,7 @@ from yaml import YAMLError
 
 from deq_rul.errors import plain_cause
 from deq_rul.integrations.locks import LOCKS
-from deq_rul.integrations.tracking import ending_open_runs
+from deq_rul.integrations.runs import ending_open_runs
 
 
 class Session(KedroSession):

@@ -1,5 +1,6 @@
 """The MLflow store inside a project: `mlflow.db`, with artifacts in `mlruns/`."""
 
+import os
 import sqlite3
 import uuid
 from contextlib import closing
@@ -12,6 +13,7 @@ from filelock import FileLock
 
 from deq_rul.storage import replacing
 
+EXPERIMENT = "deq-rul"  # as in conf/base/mlflow.yml
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlruns"
 ARTIFACT_COLUMNS = {"runs": "artifact_uri", "logged_models": "artifact_location", "model_versions": "storage_location"}
@@ -19,6 +21,11 @@ ARTIFACT_COLUMNS = {"runs": "artifact_uri", "logged_models": "artifact_location"
 
 def tracking_uri(root: Path) -> str:
     return f"sqlite:///{quote((root / DATABASE).as_posix(), safe='/: ')}"
+
+
+def exists(root: Path) -> bool:
+    """Whether runs from this folder have anywhere to go already."""
+    return bool(os.environ.get("MLFLOW_TRACKING_URI")) or (root / DATABASE).exists()
 
 
 def _is_whole(database: Path) -> bool:
@@ -35,10 +42,10 @@ def _create(database: Path) -> None:
     import mlflow
 
     in_memory = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
-    with replacing(database) as scratch, closing(sqlite3.connect(in_memory, uri=True)) as built:
-        with closing(sqlite3.connect(scratch)) as copy:
-            mlflow.MlflowClient(f"sqlite:///{in_memory}&uri=true")
-            built.backup(copy)
+    with closing(sqlite3.connect(in_memory, uri=True)) as built:
+        mlflow.MlflowClient(f"sqlite:///{in_memory}&uri=true")
+        with replacing(database) as scratch:
+            scratch.write_bytes(built.serialize())
 
 
 def _follow_a_move(database: Path, experiment: str, artifacts: Path) -> None:
@@ -70,3 +77,13 @@ def prepare(root: Path, experiment: str, artifact_location: str | None = None, t
             client.create_experiment(experiment, artifact_location or (root / ARTIFACTS).as_uri(), tags)
         elif artifact_location is None:
             _follow_a_move(database, experiment, root / ARTIFACTS)
+
+
+def open_experiment(root: Path) -> str:
+    """Point MLflow at MLFLOW_TRACKING_URI, or else at the folder's store, and return the experiment's id."""
+    import mlflow
+
+    if not os.environ.get("MLFLOW_TRACKING_URI"):
+        prepare(root, EXPERIMENT)
+        mlflow.set_tracking_uri(tracking_uri(root))
+    return mlflow.set_experiment(EXPERIMENT).experiment_id
