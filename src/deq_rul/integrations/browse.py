@@ -28,9 +28,8 @@ SERVER_ENVIRONMENT = {
 
 def comparison_page(experiment: str) -> str:
     """The address, after the host, of the newest reported fit of each fleet."""
-    reported = mlflow.MlflowClient().search_runs(
-        [experiment], "tags.scored_on != '' AND attributes.status = 'FINISHED'"
-    )
+    finished_fits = "tags.scored_on != '' AND attributes.status = 'FINISHED'"
+    reported = mlflow.MlflowClient().search_runs([experiment], finished_fits)
     newest = {run.data.tags["fleet"]: run.info.run_id for run in reversed(reported)}
     if not newest:
         raise InputError("MLflow holds no fit to compare. Run `deq-rul fit` or `kedro run` first.")

@@ -17,7 +17,7 @@ from mlflow.entities import Run
 from deq_rul.config import merge
 from deq_rul.errors import InputError
 from deq_rul.integrations import runs, store
-from deq_rul.integrations.datasets import runs, stored_file
+from deq_rul.integrations.datasets import stored_file
 from deq_rul.integrations.loader import current_loader
 from deq_rul.integrations.namespaces import nodes_by_fleet
 from deq_rul.integrations.parameters import leaves
