@@ -47,15 +47,18 @@ def make_plan(model: Model, lives: Lives, terms: Terms, level: float, shop: Shop
     layout = model.fleet.layout
     parts = []
     slot_risks = []
+    replanned_risks = []
     for part in lives.chunks(CHUNK_ROWS):
         outlook = model.outlook(part)
         first = sum(map(len, parts))
         parts.append(_needs(outlook, terms.at(slice(first, first + len(part.units))), level, model))
         if shop:
             slot_risks.append(shop.risks(outlook.distribution))
+            replanned_risks.append(shop.replanned_risks(outlook.distribution, model))
     table = pd.concat(parts, ignore_index=True)
     if shop:
-        table = _scheduled(table, np.hstack(slot_risks), shop, terms, model)
+        savings = shop.savings(np.hstack(replanned_risks), table["due"].fillna(np.inf).to_numpy(), terms, model)
+        table = _scheduled(table, assign_slots(savings, shop.capacity), np.hstack(slot_risks), shop, model)
 
     answered = table["status"] == OK
     table["reason"] = [_reason(unit, layout.time_unit) for unit in table.itertuples()]
@@ -99,16 +102,16 @@ def _needs(outlook: Outlook, terms: Terms, level: float, model: Model) -> pd.Dat
     )
 
 
-def _scheduled(table: pd.DataFrame, risks: np.ndarray, shop: Shop, terms: Terms, model: Model) -> pd.DataFrame:
+def _scheduled(table: pd.DataFrame, slot: np.ndarray, risks: np.ndarray, shop: Shop, model: Model) -> pd.DataFrame:
     """With each unit's slot. A unit `fits` unless it must wait past the first slot that follows its due time."""
     due = table["due"].fillna(np.inf).to_numpy()
-    slot = assign_slots(shop.savings(risks, due, terms, model), shop.capacity)
+    lead_time = table["lead_time"].to_numpy()
     has_slot = slot != NO_SLOT
     served = np.where(has_slot, slot, len(shop.times) - 1)
-    needs_slot = due < policy.look_ahead(model.horizon, terms.lead_time)
-    first_when_due = np.searchsorted(shop.times, np.maximum(due, terms.lead_time) * (1 - 1e-9))
+    needs_slot = due < policy.look_ahead(model.horizon, lead_time)
+    first_when_due = np.searchsorted(shop.times, np.maximum(due, lead_time) * (1 - 1e-9))
     wait = np.where(has_slot, shop.times[served], np.nan)
-    slack = wait - terms.lead_time
+    slack = wait - lead_time
     last_chance_to_order = slack < (shop.times[1] - shop.times[0]) * (1 - 1e-9)
     return table.assign(
         action=table["action"].mask(last_chance_to_order, NOW),

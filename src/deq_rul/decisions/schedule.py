@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from deq_rul.calibration.curves import LOG_OFFSET
 from deq_rul.calibration.distribution import Distribution
 from deq_rul.decisions import policy
 from deq_rul.decisions.terms import Terms
@@ -16,6 +17,11 @@ NO_SLOT = -1
 # In planned services, for each slot of waiting past the due time. It gives a free slot to a unit that is all but sure
 # to fail first, and is too small to take one from a unit that can be saved.
 LATENESS_COST = 1e-4
+
+
+def _risks_by(times: np.ndarray, distribution: Distribution) -> np.ndarray:
+    """Past what training saw, a risk rises no further."""
+    return np.maximum.accumulate([np.nan_to_num(distribution.risk(time)) for time in times])
 
 
 class Shop(NamedTuple):
@@ -32,14 +38,27 @@ class Shop(NamedTuple):
             raise InputError(f"The period must be a time above 0, not {period:g}.")
         length = policy.look_ahead(horizon, lead_times.max()) - lead_times.min()
         if length > MOST_SLOTS * period:
-            raise InputError(
-                f"A schedule has at most {MOST_SLOTS} periods. Give the capacity of {length / MOST_SLOTS:.3g} or longer."
-            )
+            raise InputError(f"A schedule has at most {MOST_SLOTS} periods: make each over {length / MOST_SLOTS:.3g}.")
         return cls(int(capacity), lead_times.min() + period * np.arange(math.ceil(length / period) + 1))
 
     def risks(self, distribution: Distribution) -> np.ndarray:
-        """(times, units): the chance of failing first. Past what training saw, it rises no further."""
-        return np.fmax.accumulate([np.nan_to_num(distribution.risk(time)) for time in self.times])
+        """(times, units): the chance of failing first."""
+        return _risks_by(self.times, distribution)
+
+    def replanned_risks(self, distribution: Distribution, model: Model) -> np.ndarray:
+        """The same, with the spread that will be left when each slot is ordered.
+
+        A later slot is only ordered after new readings, and the spread of RUL shrinks with RUL itself. Today's spread
+        would make every distant unit look urgent, and fill the shop with early services. The next slot keeps it,
+        since a full shop cannot react faster than that. Age alone brings no news, so there nothing shrinks.
+        """
+        if not model.blend.uses_sensors:
+            return self.risks(distribution)
+        times = self.times[:, None]
+        median = distribution.quantile(0.5)
+        watched = np.clip(times - self.times[1], 0, median)
+        spread_left = 1 - watched / (median + LOG_OFFSET * model.horizon)
+        return _risks_by(np.maximum(median + (times - median) / spread_left, 0), distribution)
 
     def savings(self, risks: np.ndarray, due: np.ndarray, terms: Terms, model: Model) -> np.ndarray:
         """(slots, units): the expected cost saved by a service in each slot, against one after the schedule."""
