@@ -39,6 +39,6 @@ results: install
 wheel-test: install
 	bash .ci/try-wheel
 
-# From the environment as it stands. Local suffixes such as +cpu are dropped, so that any build matches.
 lock:
-	$(BIN)/pip freeze --exclude-editable --exclude deq-rul | sed -E 's/\+[a-z0-9.]+$$//' > requirements.lock
+	$(BIN)/python .ci/lock.py > requirements.lock.new
+	mv requirements.lock.new requirements.lock
