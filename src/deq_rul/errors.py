@@ -8,14 +8,17 @@ class InputError(ValueError):
 
 
 def plain_cause(error: BaseException | None) -> str | None:
-    """What to tell the user, if bad input or their storage lies behind the error. Otherwise it is a bug: None."""
-    match error:
-        case None:
-            return None
-        case InputError():
-            return str(error)
-        case OSError(strerror=str(reason)):
-            return f"{reason}: {error.filename}" if error.filename else reason
-        case sqlite3.OperationalError():
-            return f"SQLite: {error}"
-    return plain_cause(error.__cause__ or error.__context__)
+    """What to tell the user, if bad input or their storage lies behind the error. Otherwise it is a bug: None.
+
+    The earliest cause is told: a full disk also fails whatever tries to record the failure.
+    """
+    if error is None:
+        return None
+    if isinstance(error, InputError):
+        return str(error)
+    earlier = error.__cause__ if error.__suppress_context__ else error.__context__
+    if cause := plain_cause(earlier):
+        return cause
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    return f"SQLite: {error}" if isinstance(error, sqlite3.OperationalError) else None

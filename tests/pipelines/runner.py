@@ -19,7 +19,7 @@ class Done(NamedTuple):
 
 
 def cut_short(name, kill):
-    """Let the kernel stop the write of a file called `name` part-way: by killing the process, or as a full disk does."""
+    """Have the kernel stop the write of the file `name` part-way: by killing the process, or as a full disk does."""
 
     def on_open(event, arguments):
         if event == "open" and str(arguments[0]).endswith(name) and arguments[2] & (os.O_WRONLY | os.O_RDWR):

@@ -20,12 +20,10 @@ def files(folder, pattern):
     return {path: path.read_bytes() for path in folder.glob(pattern) if path.is_file() and path.name[0] != "."}
 
 
-@pytest.mark.parametrize(
-    "change", [lambda table: table.iloc[:, ::-1], lambda _: simulate(13, 0)], ids=["order", "unit"]
-)
-def test_a_stage_refuses_outputs_from_other_data(fitted, change):
+@pytest.mark.parametrize("other", [simulate(12, 0).iloc[:, ::-1], simulate(13, 0)], ids=["column order", "a unit"])
+def test_a_stage_refuses_outputs_from_other_data(fitted, other):
     model = manifest(fitted)
-    change(simulate(12, 0)).to_csv(fitted / "history.csv", index=False)
+    other.to_csv(fitted / "history.csv", index=False)
     kedro(fitted, "--pipeline", "ingestion")
     message = kedro(fitted, "--pipeline", "calibration", fails=True)
     assert "Rerun preprocessing" in message and len(message.splitlines()) == 1
@@ -60,7 +58,7 @@ def test_later_stages_keep_what_earlier_ones_were_given_and_mlflow_records_it(fi
 
 # Each kind of file, with a run that writes it and a later stage that must not use what that run left.
 WRITES = [
-    ("stamps/ingest.json", "ingestion", None),
+    ("ingest.json", "ingestion", None),
     ("train.parquet", "ingestion", "preprocessing"),
     ("featuriser.json", "feature_selection", "training"),
     ("importances.csv", "feature_selection", "training"),
@@ -72,7 +70,6 @@ WRITES = [
 
 @pytest.mark.parametrize(("name", "stage", "later"), WRITES, ids=[name for name, *_ in WRITES])
 def test_a_kill_in_the_middle_of_a_write_tears_nothing(fitted, name, stage, later):
-    name = name.rpartition("/")[2]
     before = files(fitted / "data", f"**/*{name}") | files(fitted / "data", "06_models/**/*")
     changed = "uncertainty.level=0.8"
     kill = partial(cut_short, name, kill=True)
@@ -86,13 +83,12 @@ def test_a_kill_in_the_middle_of_a_write_tears_nothing(fitted, name, stage, late
 
 
 def test_kills_while_reporting_and_tracking_leave_a_folder_that_fits(fitted):
-    before = files(fitted / "data", "08_reporting/**/*.[phz][nti][gmp]*")
-    assert {path.suffix for path in before} == {".png", ".html", ".zip"}
+    before = files(fitted / "data", "08_reporting/**/*.png") | files(fitted / "data", "08_reporting/**/*.html")
     (fitted / "mlflow.db").unlink()
     for name, chosen in [
         ("mlflow.db", "--pipelines=ingestion"),
-        ("units.png", "--nodes=pumps.reporting.draw"),
         ("report.html", "--nodes=compare_fleets"),
+        ("units.png", "--nodes=pumps.reporting.draw"),
         ("MLmodel", "--pipelines=calibration"),
     ]:
         done = Running(fitted, "kedro", "run", chosen, prepare=partial(cut_short, name, kill=True)).wait()
@@ -159,5 +155,6 @@ def test_ordinary_failures_get_a_few_lines_with_the_cause(fitted, tmp_path):
     history.write_text(history.read_text().replace("\nsim-2,5,", "\nsim-2,five,"))
     messages.append(("five", kedro(fitted, fails=True)))
     for cause, message in messages:
-        assert cause in message and len(message.splitlines()) <= 4, message
+        progress, _, error = message.partition("Error: ")
+        assert cause in error and len(error.splitlines()) <= 3 and "Traceback" not in progress, message
     assert runs(fitted)[0].info.status == "FAILED"

@@ -74,7 +74,7 @@ def test_a_fleet_is_fitted_from_sql_and_written_to_s3(pumps_project, unfitted, s
     credentials, filesystem = s3
     with sqlite3.connect(unfitted / "plant.db") as database:
         for table in ("history", "in_service"):
-            pd.read_csv(unfitted / f"{table}.csv", float_precision="round_trip").to_sql(table, database, index=False)
+            pd.read_csv(unfitted / f"{table}.csv").to_sql(table, database, index=False)
             (unfitted / f"{table}.csv").unlink()
     sql = {"type": "pandas.SQLTableDataset", "credentials": "plant"}
     configure(

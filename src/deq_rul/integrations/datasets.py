@@ -96,7 +96,7 @@ class Atomic(AbstractDataset[Any, Any]):
         self.stock.release()
 
     def _describe(self) -> dict[str, Any]:
-        return {"filepath": self._filepath, "protocol": self.stock._protocol}
+        return {"filepath": str(self._filepath), "protocol": self.stock._protocol}
 
 
 def stored_file(dataset: AbstractDataset[Any, Any]) -> tuple[Any, PurePosixPath] | None:
@@ -289,7 +289,7 @@ class Model(AbstractVersionedDataset[Predictor, Predictor]):
         return self._holds_a_model(self._get_load_path())
 
     def _describe(self) -> dict[str, Any]:
-        return {"filepath": self._filepath, "protocol": self._protocol}
+        return {"filepath": str(self._filepath), "protocol": self._protocol}
 
 
 class FleetTable(AbstractDataset[None, pd.DataFrame | None]):

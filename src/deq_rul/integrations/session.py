@@ -13,14 +13,22 @@ from deq_rul.integrations.locks import LOCKS
 from deq_rul.integrations.runs import ending_open_runs
 
 
+def _explanation(error: Exception) -> str | None:
+    """None for what looks like a bug, whose traceback is worth having."""
+    if isinstance(error, DatasetError) and not isinstance(error.__cause__, InputError):
+        return str(error)  # which names the dataset as well as the cause
+    if isinstance(error, MissingConfigException | YAMLError):
+        return str(error)
+    return plain_cause(error)
+
+
 class Session(KedroSession):
     def run(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         try:
             with ending_open_runs():
                 return super().run(*args, **kwargs)
         except Exception as error:
-            in_the_configuration = isinstance(error, DatasetError | MissingConfigException | YAMLError)
-            message = plain_cause(error) or (str(error) if in_the_configuration else None)
+            message = _explanation(error)
             if message and click.get_current_context(silent=True):  # in a notebook the error stays as it is
                 raise click.ClickException(message) from error
             raise
