@@ -16,6 +16,7 @@ WORTH_REMOVING = 0.05  # share of a sensor's variance that continuous conditions
 APART = 0.2  # nearly every row of a discrete regime lies within this share of the way to the next centre
 FEWEST_ROWS = 20  # in a regime. A finely rounded continuous column also falls into tight clusters, but some are tiny
 SWITCHES_A_LIFE = 4  # wear can take a sensor through its levels once, and only regimes take it back and forth
+MOST_MISFIT = 10  # z-scores: one wild reading must not choose the regime
 ROWS_A_TERM = 10  # the fewest from which a response to continuous conditions is fitted
 
 
@@ -157,7 +158,12 @@ class Scaler(Record):
         regime = _nearest(points, self.centres, self.reach)
         if self.response is not None:
             values = (values - _quadratic(points) @ self.response).astype(np.float32)
-        z = _standardise(values, regime, self.mean, self.scale)
         if len(self.centres) > 1 and np.isnan(points).any():
-            z[np.isnan(points).all(1)] = np.nan
-        return z, regime
+            # The conditions that are left may fit several regimes, and then the sensors tell which it is.
+            unsure = np.isnan(points).any(1) & (regime >= 0)
+            misfits = [
+                np.nansum(np.minimum(np.abs(values[unsure] - mean) / scale, MOST_MISFIT), 1)
+                for mean, scale in zip(self.mean, self.scale, strict=True)
+            ]
+            regime[unsure] = np.argmin(misfits, 0)
+        return _standardise(values, regime, self.mean, self.scale), regime

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from deq_rul.features.kernels import kernel
-from deq_rul.monitoring.limits import Limit
+from deq_rul.monitoring.limits import Limit, noise_variance
 from deq_rul.storage import Record, Singles
 
 # In rows, since noise averages out by the row. A fault's age is within a factor of 1.6 of one of them.
@@ -32,19 +32,21 @@ def _running_sums(residuals: np.ndarray, sums: np.ndarray, counts: np.ndarray) -
 
 
 @kernel
-def _window_means(sums: np.ndarray, counts: np.ndarray, stop: int, means: np.ndarray, shares: np.ndarray) -> None:
+def _window_means(
+    sums: np.ndarray, counts: np.ndarray, start: int, stop: int, means: np.ndarray, shares: np.ndarray
+) -> None:
     """Fill (windows, sensors) with the mean residuals, and with the share of a row's noise variance left in each."""
     tiny = np.float32(1e-9)  # an empty window then has a mean of 0 and no weight
     for w in range(len(WINDOWS)):
-        first = max(stop - WINDOWS[w], 0)
+        first = max(stop - WINDOWS[w], start)
         for c in range(sums.shape[1]):
             share = np.float32(1) / (counts[stop, c] - counts[first, c] + tiny)
             means[w, c] = (sums[stop, c] - sums[first, c]) * share
             shares[w, c] = share
         if w >= LEVELS:
             for c in range(sums.shape[1]):
-                share = np.float32(1) / (counts[first, c] + tiny)
-                means[w, c] -= sums[first, c] * share
+                share = np.float32(1) / (counts[first, c] - counts[start, c] + tiny)
+                means[w, c] -= (sums[first, c] - sums[start, c]) * share
                 shares[w, c] += share
 
 
@@ -57,14 +59,20 @@ def window_means(residuals: np.ndarray, starts: np.ndarray, rows: np.ndarray) ->
     for life in range(len(starts) - 1):
         _running_sums(residuals[starts[life] : starts[life + 1]], sums, counts)
         while i < len(rows) and rows[i] < starts[life + 1]:
-            _window_means(sums, counts, rows[i] + 1 - starts[life], means[i], shares[i])
+            _window_means(sums, counts, 0, rows[i] + 1 - starts[life], means[i], shares[i])
             i += 1
     return means, shares
 
 
 @kernel
 def _disagreement(
-    residuals: np.ndarray, starts: np.ndarray, rows: np.ndarray, lasting: np.ndarray, noise: np.ndarray, alarm: float
+    residuals: np.ndarray,
+    starts: np.ndarray,
+    firsts: np.ndarray,
+    rows: np.ndarray,
+    lasting: np.ndarray,
+    noise: np.ndarray,
+    alarm: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     sensors = residuals.shape[1]
     largest = np.empty(len(rows))
@@ -76,7 +84,7 @@ def _disagreement(
     for life in range(len(starts) - 1):
         _running_sums(residuals[starts[life] : starts[life + 1]], sums, counts)
         while i < len(rows) and rows[i] < starts[life + 1]:
-            _window_means(sums, counts, rows[i] + 1 - starts[life], means, shares)
+            _window_means(sums, counts, firsts[i] - starts[life], rows[i] + 1 - starts[life], means, shares)
             peaks[:] = 0
             for w in range(len(WINDOWS)):
                 for c in range(sensors):
@@ -119,8 +127,7 @@ class Agreement(Record):
         cls, residuals: np.ndarray, starts: np.ndarray, rows: np.ndarray, weights: np.ndarray, apart: np.ndarray
     ) -> Self:
         """From out-of-fold residuals, at weighted `rows` that include every life. The sensors `apart` never score."""
-        steps = np.delete(np.diff(residuals, axis=0), starts[1:-1] - 1, 0)
-        noise = np.nansum(steps**2, 0) / (2 * (steps == steps).sum(0) + 1) + 1
+        noise = noise_variance(residuals, starts) + 1
         means, shares = window_means(residuals, starts, rows)
         information = (shares <= 2) / (1 + noise * shares) ** 2
         excess = (information * (means**2 - noise * shares)).sum(0) / (information.sum(0) + 1e-9)
@@ -134,9 +141,11 @@ class Agreement(Record):
         limit = Limit.fit((scores / tails).max(1), weights, len(starts) - 1, least=NORMAL_PEAK)
         return cls(lasting=lasting * tails**2, noise=noise * tails**2, limit=limit)
 
-    def check(self, residuals: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """At ascending `rows`, the largest score, and where that raises the alarm, a bit for each suspect sensor."""
-        return _disagreement(residuals, starts, rows, self.lasting, self.noise, self.limit.alarm)
+    def check(
+        self, residuals: np.ndarray, starts: np.ndarray, firsts: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """From `firsts` to ascending `rows`: the largest score, and if it raises the alarm, a bit for each suspect."""
+        return _disagreement(residuals, starts, firsts, rows, self.lasting, self.noise, self.limit.alarm)
 
     def scores(self, residuals: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Mean residuals and their signed scores, each (rows, windows, sensors)."""

@@ -5,12 +5,13 @@ from typing import Self
 import numpy as np
 
 from deq_rul.features.kernels import kernel
-from deq_rul.features.readings import Readings
 from deq_rul.features.screening import UNLIMITED
 from deq_rul.fleet.lives import Lives
+from deq_rul.monitoring.breaks import BREAK_GAPS
 from deq_rul.storage import Record
 
 USUAL_GAPS = 0.95  # the quantile of training's gaps that a reading is taken to cover
+RARE_GAPS = 0.999  # likewise: a longer gap is one that the estimators have not learnt from
 FEW_LIVES = 10  # n lives show less than the whole range of spacings, which is taken as 1 + (this / n) times as wide
 
 
@@ -29,19 +30,8 @@ def _spacings(age: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def information(z: np.ndarray, worth: np.ndarray) -> np.ndarray:
-    """The total `worth` of the readings that each row has."""
-    present = np.zeros(len(z))
-    for row in range(len(z)):
-        for c in range(z.shape[1]):
-            present[row] += worth[c] * (z[row, c] == z[row, c])
-    return present
-
-
-@kernel
 def _missing(
-    z: np.ndarray,
-    worth: np.ndarray,
+    present: np.ndarray,
     age: np.ndarray,
     starts: np.ndarray,
     rows: np.ndarray,
@@ -49,7 +39,6 @@ def _missing(
     covers: float,
     span: float,
 ) -> np.ndarray:
-    present = information(z, worth)
     covered = np.zeros(len(age) + 1)  # up to each row: time, weighted by the information that was read in it
     firsts = np.empty(len(age), np.int64)
     for life in range(len(starts) - 1):
@@ -70,6 +59,7 @@ def _missing(
 
 class Clock(Record):
     covers: float  # a reading speaks for at most this much of the time before it
+    longest_gap: float  # that training made usual
     finest: float = 0  # the mean gap in any training history
     coarsest: float = UNLIMITED  # the shortest gap in any training history
 
@@ -81,7 +71,10 @@ class Clock(Record):
         low = np.nanmin(mean)
         high = np.nanmax(shortest)
         allowance = max(high / low, 1) ** (FEW_LIVES / len(lives.units))
-        return cls(covers=np.quantile(gaps, USUAL_GAPS), finest=low / allowance, coarsest=high * allowance)
+        covers, rare = np.quantile(gaps, [USUAL_GAPS, RARE_GAPS])
+        return cls(
+            covers=covers, longest_gap=max(BREAK_GAPS * covers, rare), finest=low / allowance, coarsest=high * allowance
+        )
 
     def pace(self, lives: Lives, rows: np.ndarray) -> np.ndarray:
         """By what factor each row's history is spaced more widely, or more closely, than any in training; or 1."""
@@ -89,8 +82,7 @@ class Clock(Record):
         return np.fmax(shortest / self.coarsest, 1) / np.fmax(self.finest / mean, 1)
 
     def missing(
-        self, readings: Readings, rows: np.ndarray, elapsed: np.ndarray, worth: np.ndarray, span: float
+        self, lives: Lives, present: np.ndarray, rows: np.ndarray, elapsed: np.ndarray, span: float
     ) -> np.ndarray:
         """The share of the information that is lacking, over the `span` that ends `elapsed` after each of `rows`."""
-        lives = readings.lives
-        return _missing(readings.z, worth, lives.age, lives.starts, rows, elapsed, self.covers, max(span, self.covers))
+        return _missing(present, lives.age, lives.starts, rows, elapsed, self.covers, max(span, self.covers))

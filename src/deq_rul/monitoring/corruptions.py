@@ -13,7 +13,7 @@ from deq_rul.monitoring.cross_check import watched_columns
 
 RECENT_SHARE = 0.24  # of the horizon: 30 rows for C-MAPSS
 SHIFT_SHARE = 0.32  # likewise, for how long a sensor has read wrong
-GAPS = (0.16, 0.48, 0.8)  # in horizons
+GAPS = (0.04, 0.16, 0.48, 0.8)  # in horizons
 SHIFTS = (0.35, 0.75, 1.5, 4.0)  # in the sensor's standard deviations within a regime, wear included
 SWAPS = (0.16, 0.48, 10.0)  # in horizons, for how long
 TIME_FACTORS = (1 / 24, 0.5, 2, 24)
@@ -89,7 +89,9 @@ class Corruptions:
             silent = (self.rows_after <= rows) & (self.position > 0)
             blank = self._with(silent[:, None], np.nan)
             yield Corrupted(f"a gap of {rows} rows, then an empty row", "", blank.keep_rows(~silent | last))
-            yield Corrupted(f"a gap of {rows} rows, then a reading", "", self.clean.keep_rows(~silent | last))
+            for after in (1, self._rows(RECENT_SHARE / 2), self._rows(RECENT_SHARE * 1.3)):
+                skipped = (self.rows_after >= after) & (self.rows_after < after + rows) & (self.position > 0)
+                yield Corrupted(f"a gap of {rows} rows, then {after} read", "", self.clean.keep_rows(~skipped))
             yield Corrupted(
                 f"the last {rows} rows blank", "", self._with((silent & (self.rows_after < rows))[:, None], np.nan)
             )

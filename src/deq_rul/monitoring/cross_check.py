@@ -12,6 +12,7 @@ from deq_rul.features.smoothing import filled_forward
 from deq_rul.features.trends import around
 from deq_rul.fleet.lives import Lives
 from deq_rul.monitoring.agreement import Agreement
+from deq_rul.monitoring.bits import packed, unpacked
 from deq_rul.monitoring.copies import copies_for
 from deq_rul.monitoring.departures import unexplained_wear
 from deq_rul.monitoring.relations import Compared, Relations
@@ -23,16 +24,7 @@ MOST_FAULTS = 2  # as a swap makes. A unit that needs more is not behaving as tr
 FOLDS = 5
 SAMPLE_ROWS = 12_000  # at which limits are learnt
 ONE_WAY = 0.95  # of the failures: a sensor that moves one way in this many is safe the other way
-BITS = 1 << np.arange(MOST_SENSORS)
-
-
-def unpacked(bits: np.ndarray, count: int) -> np.ndarray:
-    """(rows, count) booleans from an integer a row."""
-    return bits[:, None] & BITS[:count] > 0
-
-
-def packed(flags: np.ndarray) -> np.ndarray:
-    return flags @ BITS[: flags.shape[1]]
+NEARLY_ALL = 0.9
 
 
 def sample_rows(lives: Lives) -> tuple[np.ndarray, np.ndarray]:
@@ -43,20 +35,24 @@ def sample_rows(lives: Lives) -> tuple[np.ndarray, np.ndarray]:
     return rows, 1 / np.bincount(owner[rows])[owner[rows]]
 
 
+def _column_worth(featuriser: Featuriser) -> np.ndarray:
+    worth = np.zeros(len(featuriser.preprocessor.columns))
+    worth[featuriser.kept] = featuriser.health.worth
+    return worth
+
+
 def watched_columns(featuriser: Featuriser) -> np.ndarray:
     """The sensors, and of too many, those that say most about health. An unused one can still show a new fault."""
-    preprocessor = featuriser.preprocessor
-    worth = np.zeros(len(preprocessor.columns))
-    worth[featuriser.kept] = featuriser.health.worth
-    ranked = np.argsort(-worth[preprocessor.conditions :], kind="stable")
-    return preprocessor.conditions + np.sort(ranked[:MOST_SENSORS])
+    conditions = featuriser.preprocessor.conditions
+    ranked = np.argsort(-_column_worth(featuriser)[conditions:], kind="stable")
+    return conditions + np.sort(ranked[:MOST_SENSORS])
 
 
-def _only_ends(lives: Lives, featuriser: Featuriser) -> bool:
+def only_ends(lives: Lives, featuriser: Featuriser) -> bool:
     """Whether training is the last stretch of lives that failed, and too short a one to fill the horizon."""
     late = ~featuriser.young(lives)[lives.first_rows]
     short = lives.ends - lives.entries < featuriser.horizon
-    return bool((lives.failed & late & short).mean() > 0.9)
+    return bool((lives.failed & late & short).mean() > NEARLY_ALL)
 
 
 class Examined(NamedTuple):
@@ -123,25 +119,36 @@ class CrossCheck(Record):
             columns=columns,
             relations=relations_of(slice(None)),
             agreement=Agreement.fit(residuals, lives.starts, *sample_rows(lives), steady),
-            wear=Wear.fit(z, wear, lives.age, lives.starts, 1 / lives.lengths[owner], _only_ends(lives, featuriser)),
+            wear=Wear.fit(z, wear, lives.age, lives.starts, 1 / lives.lengths[owner], only_ends(lives, featuriser)),
             safe_side=1.0 * ((moves < 0).mean(0) >= ONE_WAY) - ((moves > 0).mean(0) >= ONE_WAY),
         )
         return fitted, residuals
+
+    def names(self, featuriser: Featuriser) -> list[str]:
+        return [featuriser.preprocessor.columns[column] for column in self.columns.tolist()]
+
+    def worth(self, featuriser: Featuriser) -> np.ndarray:
+        """Each sensor's share of the information on health."""
+        return _column_worth(featuriser)[self.columns]
+
+    def off_scale(self, scored: Scored) -> np.ndarray:
+        """For each wanted row, the sensors that are outside their plausible range."""
+        return packed(scored.off_scale.take(self.columns, 1))
 
     def _examine_once(
         self, z: np.ndarray, regime: np.ndarray, starts: np.ndarray, rows: np.ndarray
     ) -> tuple[tuple[np.ndarray, ...], Compared]:
         compared = self.relations.compare(z, regime)
-        disagreement, suspects = self.agreement.check(compared.residuals, starts, rows)
-        return (suspects, disagreement, *self.wear.follow(z, compared.wear, starts, rows)), compared
+        course = self.wear.follow(z, compared.wear, starts, rows)
+        disagreement, suspects = self.agreement.check(compared.residuals, starts, course.first, rows)
+        return (suspects, disagreement, *course), compared
 
-    def examine(
-        self, lives: Lives, scored: Scored, rows: np.ndarray, off_scale: np.ndarray, horizon: float
-    ) -> Examined:
-        """At ascending `rows`. A suspect, or a sensor that is `off_scale` there, is set aside for the whole history."""
+    def examine(self, lives: Lives, scored: Scored, rows: np.ndarray, horizon: float) -> Examined:
+        """At ascending `rows`. A suspect, or a sensor that is off the scale there, is set aside for the whole history."""
         z = scored.z.take(self.columns, 1)
         results, _ = self._examine_once(z, scored.regime, lives.starts, rows)
         examined = Examined._make([*results, np.zeros(len(rows), np.int64), np.zeros(len(rows))])
+        off_scale = self.off_scale(scored)
         np.copyto(examined.suspects, off_scale, where=off_scale > 0)
         for _ in range(MOST_FAULTS):
             flagged = np.flatnonzero(examined.suspects)
@@ -163,7 +170,7 @@ class CrossCheck(Record):
         results, compared = self._examine_once(z, scored.regime[copies.sources], starts, places)
         suspects, disagreement, level, fall, begun, first = (each[order] for each in results)
         departures = scored.unscreened[copies.sources].take(self.columns, 1).clip(-WIDEST, WIDEST) - compared.expected
-        unexplained = unexplained_wear(departures, copies.lives.age, begun, copies.rows, aside, self.safe_side, horizon)
+        unexplained = unexplained_wear(departures, copies.lives.age, first, copies.rows, aside, self.safe_side, horizon)
         return Examined(
             suspects, disagreement, level, fall, copies.sources[begun], copies.sources[first], aside, unexplained
         )

@@ -11,6 +11,7 @@ from deq_rul.features.kernels import kernel
 LOOK_BACK = 200  # readings, evenly spread over the last two horizons
 FEWEST_READINGS = 3  # since the onset: fewer are a spike
 CHANCE = 9.0  # noise variances that the best of many onsets explains by chance
+CLEARLY = 2.0  # noise variances by which a step must fit better: in doubt, a departure is still growing
 SURVIVAL = 0.16  # of the horizon: with each such span that a unit survives a step, it is e times less likely to be wear
 
 
@@ -44,7 +45,7 @@ def _best_shapes(departure: np.ndarray) -> tuple[float, float, int]:
     if gain <= CHANCE * noise + 1e-12:
         return 0.0, 0.0, 1
     shrinkage = 1 - CHANCE * noise / gain
-    if step_gain > ramp_gain:
+    if step_gain > ramp_gain + CLEARLY * noise:
         return shrinkage * step, 0.0, step_readings
     return 0.0, shrinkage * ramp, 1
 

@@ -74,7 +74,7 @@ def measure_drift(monitor: Monitor, featuriser: Featuriser, lives: Lives) -> Dri
     departures = (z - compared.expected)[recent] * scaler.scale[regime[recent]].take(cross_check.columns, 1)
     table = pd.DataFrame(
         {
-            "sensor": monitor.sensor_names(featuriser),
+            "sensor": cross_check.names(featuriser),
             "shift": pd.DataFrame(departures).median().to_numpy(),
             "score": scores,
             "drifted": drifted,

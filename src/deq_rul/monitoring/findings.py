@@ -1,19 +1,12 @@
 """What the checks have to say about each row: a wider interval, a note, or a reason to give no answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from deq_rul.features.preprocessing import OK
 
-MOST_NAMES = 4
-
-
-def listed(names: Sequence[str], bits: int) -> str:
-    """The names whose bits are set."""
-    chosen = [name for position, name in enumerate(names) if bits >> position & 1]
-    more = f" and {len(chosen) - MOST_NAMES} more" if len(chosen) > MOST_NAMES else ""
-    return ", ".join(chosen[:MOST_NAMES]) + more
+MOST_DOUBT = 12.0  # which widens nearly any interval to the whole horizon
 
 
 def _texts(text: str | Callable[..., str], values: np.ndarray | None, where: np.ndarray) -> np.ndarray | str:
@@ -34,7 +27,7 @@ class Findings:
 
     def widen(self, doubt: np.ndarray) -> None:
         """The largest doubt counts, since one fault often trips several checks."""
-        np.fmax(self.doubt, doubt, out=self.doubt)
+        self.doubt = np.minimum(np.fmax(self.doubt, doubt), MOST_DOUBT)
 
     def note(self, where: np.ndarray, text: str | Callable[..., str], values: np.ndarray | None = None) -> None:
         if np.count_nonzero(where):

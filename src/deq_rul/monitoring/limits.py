@@ -9,8 +9,15 @@ from deq_rul.storage import Record
 
 USUAL = 0.85  # the quantile from which an answer starts to widen
 RARE = 0.998  # the quantile that raises an alarm: several checks share a budget of 1% of sound units
-# A new life can pass all that n lives showed. The limit moves out by the tail's own ratio, to the power (this / n).
-FEW_LIVES = 15
+# A new life can pass all that n lives showed. The limit moves out by the tail's own ratio, to the power (this / n)^1.5.
+FEW_LIVES = 18
+TAIL_RATIOS = (1.5, 10)  # bounds on that ratio, of the rare value to the median
+
+
+def noise_variance(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Of each column, from the differences between neighbouring rows of a life."""
+    steps = np.delete(np.diff(values, axis=0), starts[1:-1] - 1, 0)
+    return np.nansum(steps**2, 0) / (2 * np.maximum((~np.isnan(steps)).sum(0), 1))
 
 
 class Limit(Record):
@@ -22,11 +29,10 @@ class Limit(Record):
     @classmethod
     def fit(cls, statistic: np.ndarray, weights: np.ndarray, lives: int, least: float) -> Self:
         """The alarm is no lower than `least`."""
-        usual, rare = np.quantile(statistic, [USUAL, RARE], weights=weights, method="inverted_cdf")
+        median, usual, rare = np.quantile(statistic, [0.5, USUAL, RARE], weights=weights, method="inverted_cdf")
         rare = max(rare, least)
-        usual = np.clip(usual, rare / 20, rare / 1.25)
-        alarm = rare * (rare / usual) ** (FEW_LIVES / lives)
-        return cls(usual=usual, alarm=min(alarm, UNLIMITED))
+        alarm = rare * np.clip(rare / max(median, 1e-9), *TAIL_RATIOS) ** ((FEW_LIVES / lives) ** 1.5)
+        return cls(usual=np.clip(usual, alarm / 10, alarm / 1.25), alarm=alarm)
 
     def suspicion(self, statistic: np.ndarray) -> np.ndarray:
         """0 up to the usual values, rising to 1 at the alarm."""

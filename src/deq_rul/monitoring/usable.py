@@ -8,8 +8,7 @@ from deq_rul.features.featuriser import Featuriser
 from deq_rul.features.kernels import kernel
 from deq_rul.features.preprocessing import Scored
 from deq_rul.fleet.lives import Lives
-from deq_rul.monitoring.clock import information
-from deq_rul.monitoring.cross_check import packed
+from deq_rul.monitoring.bits import packed
 
 TOO_SPARSE = 0.2  # of the information that training rows had
 JUMPED = 0.4  # of a row's information, in two sensors or more: the spike filter held back more than a spike
@@ -17,15 +16,34 @@ STRANGE_ROWS = 3  # in a row in no known regime: fewer are bad values of a condi
 
 
 @kernel
-def _jumped(scored: Scored, limits: np.ndarray, kept: np.ndarray, worth: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _information(z: np.ndarray, worth: np.ndarray) -> np.ndarray:
+    """The total `worth` of the readings that each row has."""
+    present = np.zeros(len(z))
+    for row in range(len(z)):
+        for c in range(z.shape[1]):
+            present[row] += worth[c] * (z[row, c] == z[row, c])
+    return present
+
+
+@kernel
+def _jumped(
+    z: np.ndarray,
+    unscreened: np.ndarray,
+    stuck: np.ndarray,
+    limits: np.ndarray,
+    kept: np.ndarray,
+    worth: np.ndarray,
+    rows: np.ndarray,
+) -> np.ndarray:
     """Which of `rows` had several plausible readings held back as spikes."""
     jumped = np.zeros(len(rows), np.bool_)
     for i, row in enumerate(rows):
         sensors = 0
         share = 0.0
         for c, column in enumerate(kept):
-            plausible = limits[0, column] <= scored.unscreened[row, column] <= limits[1, column]
-            if np.isnan(scored.z[row, column]) and plausible and not scored.stuck[i, column]:
+            if not np.isnan(z[row, column]) or stuck[i, column]:
+                continue
+            if limits[0, column] <= unscreened[row, column] <= limits[1, column]:
                 sensors += 1
                 share += worth[c]
         jumped[i] = sensors > 1 and share > JUMPED
@@ -46,52 +64,68 @@ class Usable(NamedTuple):
     lives: Lives
     scored: Scored
     z: np.ndarray  # of the selected columns
+    present: np.ndarray  # each row's share of the information on health
 
     # One value for each wanted row.
+    life: np.ndarray
     anchors: np.ndarray  # the last row of `lives` at or before it
     firsts: np.ndarray  # the first usable row of its life, or the anchor if there is none
-    blank_for: np.ndarray  # time from the anchor to it
     unread: np.ndarray  # no row up to it is usable
     jumped: np.ndarray  # several of its readings are held back as spikes
     odd_conditions: np.ndarray  # it is in no known regime
     strange_regime: np.ndarray  # and so are the rows before it
 
-    def never_read(self, columns: np.ndarray, among: np.ndarray) -> np.ndarray:
-        """For each wanted row, the bits `among` these columns that had no reading in range up to it."""
+    def never_read(self, columns: np.ndarray) -> np.ndarray:
+        """For each wanted row, a bit for each of these columns that has had no plausible reading up to it."""
         row_numbers = np.arange(len(self.z))[:, None]
         read_at = np.where(np.isnan(self.scored.z.take(columns, 1)), len(self.z), row_numbers)
-        first_read = np.minimum.reduceat(read_at, self.lives.first_rows)[self.lives.owner_of(self.anchors)]
-        return among & packed(first_read > self.anchors[:, None])
+        first_read = np.minimum.reduceat(read_at, self.lives.first_rows)[self.life]
+        return packed(first_read > self.anchors[:, None])
 
 
 def usable_rows(lives: Lives, featuriser: Featuriser, rows: np.ndarray) -> Usable:
     preprocessor = featuriser.preprocessor
+    worth = featuriser.health.worth
     scored = preprocessor.score(lives, rows)
     z = scored.z.take(featuriser.kept, 1)
-    jumped = _jumped(scored, preprocessor.screen.limits, featuriser.kept, featuriser.health.worth, rows)
-    usable = information(z, featuriser.health.worth) >= TOO_SPARSE * featuriser.present
     life = lives.owner_of(rows)
-    origins = lives.starts[life]
-    odd_conditions = scored.regime[rows] < 0
-    strange_regime = _strange_regime(scored.regime, origins, rows)
-    if usable.all():
-        unread = np.zeros(len(rows), bool)
-        return Usable(
-            lives, scored, z, rows, origins, np.zeros(len(rows)), unread, jumped, odd_conditions, strange_regime
-        )
+    every_row = Usable(
+        lives,
+        scored,
+        z,
+        present=_information(z, worth),
+        life=life,
+        anchors=rows,
+        firsts=lives.starts[life],
+        unread=np.zeros(len(rows), bool),
+        jumped=_jumped(
+            scored.z, scored.unscreened, scored.stuck, preprocessor.screen.limits, featuriser.kept, worth, rows
+        ),
+        odd_conditions=scored.regime[rows] < 0,
+        strange_regime=_strange_regime(scored.regime, lives.starts[life], rows),
+    )
+    usable = every_row.present >= TOO_SPARSE * featuriser.present
+    return every_row if usable.all() else _keep_rows(every_row, usable, featuriser.new_z)
 
+
+def _keep_rows(every_row: Usable, usable: np.ndarray, new_z: np.ndarray) -> Usable:
     keep = usable.copy()
-    keep[lives.first_rows] = True
-    kept = lives.keep_rows(keep)
-    blank_start = ~usable[lives.first_rows]
+    keep[every_row.lives.first_rows] = True
+    lives = every_row.lives.keep_rows(keep)
+    blank_start = ~usable[every_row.lives.first_rows]
+    scored = every_row.scored
     scored = scored._replace(z=scored.z[keep], regime=scored.regime[keep], unscreened=scored.unscreened[keep])
-    scored.z[kept.first_rows[blank_start]] = np.nan
-    z = z[keep]
-    z[kept.first_rows[blank_start]] = featuriser.new_z
-    anchors = np.cumsum(keep)[rows] - 1
-    firsts = kept.starts[life] + blank_start[life]
-    blank_for = lives.age[rows] - kept.age[anchors]
-    unread = anchors < firsts
-    return Usable(
-        kept, scored, z, anchors, np.minimum(firsts, anchors), blank_for, unread, jumped, odd_conditions, strange_regime
+    scored.z[lives.first_rows[blank_start]] = np.nan
+    z = every_row.z[keep]
+    z[lives.first_rows[blank_start]] = new_z
+    anchors = np.cumsum(keep)[every_row.anchors] - 1
+    firsts = (lives.first_rows + blank_start)[every_row.life]
+    return every_row._replace(
+        lives=lives,
+        scored=scored,
+        z=z,
+        present=every_row.present[keep],
+        anchors=anchors,
+        firsts=np.minimum(firsts, anchors),
+        unread=anchors < firsts,
     )

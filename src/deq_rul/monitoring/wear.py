@@ -6,15 +6,19 @@ import numpy as np
 
 from deq_rul.features.kernels import kernel
 from deq_rul.features.screening import UNLIMITED
-from deq_rul.monitoring.limits import Limit
+from deq_rul.monitoring.limits import Limit, noise_variance
 from deq_rul.storage import Doubles, Record
 
 WINDOW = 12  # rows over which wear is averaged, which cuts its noise to under a third
 LASTING_ROWS = 3  # a fall in wear that lasts this long is no spike
 HEAD_ROWS = 5  # the first rows, which have too little past for the spike filter, are judged by the five after them
 LEAST_FALL = 0.1  # of the wear from new to failure: a smaller recovery is not a renewal
-LEAST_SCORE = 4.0  # deviations of noise
+LEAST_SCORE = 2.0  # no limit is under this many deviations of noise, or spreads, whatever training shows
+LEAST_HEAD_DISTANCE = 2.5  # likewise
+NOT_RENEWED = 0.95  # of the training lives. The others may hold a renewal that nobody logged
+RENEWAL_MARGIN = 2.5  # on the evidence of a fall that those lives reach: more than this is taken for such a renewal
 AGE_BINS = 12
+LEAST_NOISE = 0.01  # z-scores: that of a constant
 HIGH = 0.9  # the quantile of wear at each age that, less the median, is its spread
 
 
@@ -39,8 +43,9 @@ def _falls(wear: np.ndarray, starts: np.ndarray, alarm: float) -> tuple[np.ndarr
                 sums[count + 1] = sums[count] + wear[row]
                 count += 1
                 onset = first
-                for split in range(max(count - WINDOW, first + HEAD_ROWS + 1), count - LASTING_ROWS + 1):
-                    before = min(split - first, WINDOW)
+                earliest = first + HEAD_ROWS  # bad first rows are no sign of an earlier life
+                for split in range(max(count - WINDOW, earliest + LASTING_ROWS), count - LASTING_ROWS + 1):
+                    before = min(split - earliest, WINDOW)
                     after = count - split
                     fall = (sums[split] - sums[split - before]) / before - (sums[count] - sums[split]) / after
                     if fall > LEAST_FALL:
@@ -100,7 +105,7 @@ class Wear(Record):
     fall: Limit = Limit()
     ages: Doubles = np.zeros(1)
     median: Doubles = np.zeros(1)  # of wear, at those ages
-    spread: Doubles = np.ones(1)
+    spread: Doubles = np.array([UNLIMITED])
     excess: Limit = Limit()  # on wear above the median for its age, in spreads
     floor: float = -UNLIMITED  # training says nothing about a unit with less wear
 
@@ -110,17 +115,17 @@ class Wear(Record):
     ) -> Self:
         """From out-of-fold `wear` and a weight for each row. `only_ends`: the lives were seen only as they failed."""
         lives = len(starts) - 1
-        steps = np.delete(np.diff(np.column_stack([z, wear]), axis=0), starts[1:-1] - 1, 0)
-        deviations = np.sqrt(np.nansum(steps**2, 0) / (2 * (steps == steps).sum(0) + 1)) + 0.01
-        noise = deviations[:-1]
+        noise = np.sqrt(noise_variance(z, starts)) + LEAST_NOISE
+        wear_noise = np.sqrt(noise_variance(wear, starts)) + LEAST_NOISE
         long_enough = starts[:-1][np.diff(starts) >= 2 * HEAD_ROWS]
         heads = np.array([_head_distances(z, first, noise).max() for first in long_enough])
-        head = Limit.fit(heads, np.ones(len(heads)), len(heads), LEAST_SCORE / 2) if len(heads) else Limit()
+        head = Limit.fit(heads, np.ones(len(heads)), len(heads), LEAST_HEAD_DISTANCE) if len(heads) else Limit()
 
         level, evidence, _ = _falls(wear, starts, np.inf)
         # A renewal is remembered, so it is a life's largest evidence that has to stay under the limit.
         peaks = np.maximum.reduceat(evidence, starts[:-1])
-        fall = Limit.fit(peaks, np.ones(lives), lives, LEAST_SCORE / 2 * deviations[-1])
+        peaks = np.minimum(peaks, RENEWAL_MARGIN * np.quantile(peaks, NOT_RENEWED))
+        fall = Limit.fit(peaks, np.ones(lives), lives, LEAST_SCORE * wear_noise)
 
         level = np.nan_to_num(level)
         order = np.array_split(np.argsort(age, kind="stable"), min(AGE_BINS, len(age)))
@@ -128,8 +133,11 @@ class Wear(Record):
         median, high = np.array([np.quantile(level[rows], [0.5, HIGH]) for rows in order]).T
         spread = np.maximum.accumulate(high - median) + 1e-3
         excess = (level - np.interp(age, ages, median)) / np.interp(age, ages, spread)
-        shortfall = Limit.fit(np.median(level) - level, weights, lives, least=1)
-        at_entry = level[np.minimum(starts[:-1] + LASTING_ROWS, starts[1:]) - 1]
+        typical = np.median(level)
+        floor = typical - Limit.fit(typical - level, weights, lives, least=2 * LEAST_FALL).alarm
+        if only_ends:  # a unit has to look further gone than nearly all of training's did when they were first seen
+            at_entry = level[np.minimum(starts[:-1] + LASTING_ROWS, starts[1:]) - 1]
+            floor = np.quantile(at_entry, HIGH)
         return cls(
             noise=noise,
             head=head,
@@ -137,8 +145,8 @@ class Wear(Record):
             ages=ages,
             median=median,
             spread=spread,
-            excess=Limit.fit(excess, weights, lives, LEAST_SCORE / 2),
-            floor=np.quantile(at_entry, HIGH) if only_ends else np.median(level) - shortfall.alarm,
+            excess=Limit.fit(excess, weights, lives, LEAST_SCORE),
+            floor=floor,
         )
 
     def follow(self, z: np.ndarray, wear: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> Course:
