@@ -106,8 +106,9 @@ def _suspects(means: np.ndarray, squares: np.ndarray) -> int:
     """
     sizes = np.abs(means) * (squares > squares.max() / 4)
     bits = 0
-    for c in np.flatnonzero(sizes >= RIVAL * sizes.max()):
-        bits |= 1 << c
+    for c, suspect in enumerate(sizes >= RIVAL * sizes.max()):
+        if suspect:
+            bits |= 1 << c
     return bits
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +15,16 @@ RECENT_SHARE = 0.24  # of the horizon: 30 rows for C-MAPSS
 SHIFT_SHARE = 0.32  # likewise, for how long a sensor has read wrong
 GAPS = (0.04, 0.16, 0.48, 0.8)  # in horizons
 SHIFTS = (0.35, 0.75, 1.5, 4.0)  # in the sensor's standard deviations within a regime, wear included
-SWAPS = (0.16, 0.48, 10.0)  # in horizons, for how long
+SWAPS = (0.16, 0.48, None)  # in horizons, for how long
 TIME_FACTORS = (1 / 24, 0.5, 2, 24)
 STRIDES = (2, 5, 10)
 OVERHAULS = (0.032, 0.16, 0.48)  # in horizons, how long ago at most
 FIRST_ROW_ERRORS = (3, 10, 1000)  # in standard deviations
+
+
+YOUNG_SHARE = 0.16  # of the horizon: the rows from which a sensor that shows no wear is drawn
+TELLING_SENSORS = 4  # those that say most about health, of which each in turn is the only one to show wear
+REVERSED = (4, 2, 1)
 
 
 class Corrupted(NamedTuple):
@@ -45,8 +50,8 @@ class Corruptions:
     def __iter__(self) -> Iterator[Corrupted]:
         """The clean lives come first."""
         yield Corrupted("clean", "", self.clean)
-        for family in (self.noise, self.lost_sensors, self.silences, self.shifts, self.swaps, self.clocks, self.starts):
-            yield from family()
+        yield from chain(self.noise(), self.lost_sensors(), self.silences(), self.shifts(), self.swaps())
+        yield from chain(self.clocks(), self.starts(), self.new_modes())
 
     def _rows(self, horizons: float) -> int:
         return max(round(horizons * self.featuriser.horizon / self.featuriser.step), 1)
@@ -120,9 +125,9 @@ class Corruptions:
             z[:, [one, other]] = z[:, [other, one]]
             swapped = clean.values + (z - self.z) * self.deviation
             for horizons in SWAPS:
-                rows = self._rows(horizons)
+                rows = self._rows(horizons) if horizons else len(clean.age)
                 where = (self.rows_after < rows)[:, None] & (self._only(one) | self._only(other))
-                when = "throughout" if horizons == SWAPS[-1] else f"{rows} rows ago"
+                when = f"{rows} rows ago" if horizons else "throughout"
                 names = f"{clean.columns[one]} and {clean.columns[other]}"
                 yield Corrupted(f"two sensors swapped {when}", names, self._with(where, swapped))
 
@@ -152,6 +157,23 @@ class Corruptions:
                 young = clean.keep_rows(self.position < rows)
                 lives = _joined(clean, self.rng.choice(worn, len(young.units)), young, self.featuriser.step)
                 yield Corrupted(f"an overhaul {rows} rows ago", "", lives)
+
+    def new_modes(self) -> Iterator[Corrupted]:
+        """Failures that move the sensors as training's did not."""
+        clean = self.clean
+        young = np.minimum(clean.lengths, self._rows(YOUNG_SHARE))[clean.owner]
+        as_new = self.z[clean.starts[clean.owner] + self.rng.integers(young)]
+        unworn = clean.values + (as_new - self.z) * self.deviation
+        worth = self.featuriser.health.worth
+        for column in np.intersect1d(self.featuriser.kept[np.argsort(-worth)[:TELLING_SENSORS]], self.sensors):
+            lives = self._with(self.is_sensor & ~self._only(column), unworn)
+            yield Corrupted("wear that only one sensor shows", clean.columns[column], lives)
+        new_z = np.zeros(len(clean.columns))
+        new_z[self.featuriser.kept] = self.featuriser.new_z
+        mirrored = clean.values + 2 * (new_z - self.z) * self.deviation
+        for stride in REVERSED:
+            where = np.isin(np.arange(len(clean.columns)), self.wearing[::stride])
+            yield Corrupted(f"wear reversed in one sensor in {stride}", "", self._with(where, mirrored))
 
 
 def _joined(earlier: Lives, chosen: np.ndarray, later: Lives, step: float) -> Lives:

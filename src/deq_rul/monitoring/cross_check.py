@@ -144,7 +144,7 @@ class CrossCheck(Record):
         return (suspects, disagreement, *course), compared
 
     def examine(self, lives: Lives, scored: Scored, rows: np.ndarray, horizon: float) -> Examined:
-        """At ascending `rows`. A suspect, or a sensor that is off the scale there, is set aside for the whole history."""
+        """At ascending `rows`. A sensor that is suspect or off the scale there is set aside for the whole history."""
         z = scored.z.take(self.columns, 1)
         results, _ = self._examine_once(z, scored.regime, lives.starts, rows)
         examined = Examined._make([*results, np.zeros(len(rows), np.int64), np.zeros(len(rows))])

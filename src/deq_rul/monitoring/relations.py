@@ -44,7 +44,8 @@ def _compare(
     centred = np.empty(sensors, np.float32)
     for row in range(len(z)):
         k = max(regime[row], 0)
-        missing = 0
+        missing = np.int64(0)
+
         for c in range(sensors):
             absent = np.isnan(z[row, c])
             missing |= np.int64(absent) << c
