@@ -53,27 +53,27 @@ def server(monkeypatch):
 def test_callers_at_once_fall_through_to_a_good_address(tmp_path, server):
     urls = [server[0] + path for path in [*BROKEN, "nested"]]
     with ThreadPoolExecutor() as pool:
-        results = list(pool.map(lambda _: load_subset("FD001", tmp_path, None, urls), range(2)))
-    assert [test["rul"].tolist() for _, test in results] == [[141, 140, 8, 7]] * 2
+        results = list(pool.map(lambda _: load_subset("FD001", "test", tmp_path, None, urls), range(2)))
+    assert [test["rul"].tolist() for test in results] == [[141, 140, 8, 7]] * 2
     assert [file.name for file in tmp_path.iterdir()] == ["CMAPSSData.zip"]
 
 
 def test_every_failure_is_reported_and_nothing_is_left(tmp_path, server):
     with pytest.raises(InputError, match=r"(?s)" + ".*".join([*BROKEN, "CMAPSS_SOURCE"])):
-        load_subset("FD001", tmp_path, None, [server[0] + path for path in BROKEN])
+        load_subset("FD001", "train", tmp_path, None, [server[0] + path for path in BROKEN])
     assert not list(tmp_path.iterdir())
 
 
 def test_a_server_that_never_answers_is_given_up_for_the_next(tmp_path, server):
-    train, _ = load_subset("FD001", tmp_path, None, [server[0] + "silent", server[0] + "nested"], timeout=1)
+    train = load_subset("FD001", "train", tmp_path, None, [server[0] + "silent", server[0] + "nested"], timeout=1)
     assert len(train) == 4 and server[1] == ["/silent", "/nested"]
 
 
 def test_neither_a_bad_source_nor_a_zip_placed_by_hand_connects(tmp_path, server):
     with pytest.raises(InputError, match="CMAPSS_SOURCE is"):
-        load_subset("FD001", tmp_path, str(tmp_path / "typo"), [server[0] + "nested"])
+        load_subset("FD001", "train", tmp_path, str(tmp_path / "typo"), [server[0] + "nested"])
     (tmp_path / "CMAPSSData.zip").write_bytes(zipped(FILES))
-    assert load_subset("FD001", tmp_path, None, [server[0] + "nested"])[0].shape == (4, 26)
+    assert load_subset("FD001", "train", tmp_path, None, [server[0] + "nested"]).shape == (4, 26)
     assert not server[1]
 
 
@@ -82,12 +82,12 @@ def test_a_truncated_file_is_refused(tmp_path, cut):
     for name, content in (FILES | {"train_FD001.txt": ROWS[:-cut]}).items():
         (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=r"train_FD001\.txt, line 4"):
-        load_subset("FD001", tmp_path, None, [])
+        load_subset("FD001", "train", tmp_path, None, [])
     with pytest.raises(InputError, match=r"train_FD001\.txt, line 4"):
         read_table([tmp_path / "train_FD001.txt"])
 
 
 @pytest.mark.skipif(not os.environ.get("CMAPSS_SOURCE"), reason="CMAPSS_SOURCE is not set")
 def test_nasas_files(tmp_path):
-    train, test = load_subset("FD001", tmp_path, os.environ["CMAPSS_SOURCE"], [])
+    train, test = (load_subset("FD001", part, tmp_path, os.environ["CMAPSS_SOURCE"], []) for part in ("train", "test"))
     assert (train.shape, test.shape) == ((20_631, 26), (13_096, 27))

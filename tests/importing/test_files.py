@@ -19,7 +19,7 @@ def read(path, content=None):
     if content is not None:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     frame = read_table([path])
-    return to_lives(Tables(frame), propose_layout(Tables(frame), Hints()), purpose="train")
+    return to_lives(Tables(frame), propose_layout(Tables(frame), Hints(event="none")), purpose="train")
 
 
 def assert_plain(fleet):
@@ -64,10 +64,10 @@ def test_excel_parquet_and_the_route_for_large_files_read_alike(tmp_path, monkey
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("Title\n" + PLAIN.replace("\n7,1,1.75", "\n\n \n7,1,hot"), r"a.csv, row 7, column 'heat': 'hot'"),
+        ("Title\n" + PLAIN.replace("\n7,1,1.75", "\n\n \n7,1,2 K"), r"a.csv, row 7, column 'heat': '2 K'"),
         (PLAIN + "7,2,1.25,5\n", r"a.csv, row 5 and .*a.csv, row 7 .* column 'flow'"),
         (PLAIN + "8,1", "a.csv, line 7 has 2 cells"),
-        (PLAIN.replace("heat", "°C").encode("latin-1"), "not UTF-8"),
+        (bytes(range(256)), "not text"),
         (PLAIN.replace("heat", "flow"), "called 'flow'"),
         (PLAIN.replace("3.5", "1e60"), "row 6, column 'heat'.*too large"),
         ("pump,hours,heat\n", "no rows"),
@@ -104,6 +104,6 @@ def test_a_model_fitted_on_a_folder_reads_a_table_and_the_reverse(tmp_path):
         (folder / f"{name}.csv").write_text("hours,heat,flow\n1,1.5,2\n2,0.5,7\n")
     (table := tmp_path / "all.csv").write_text(PLAIN)
     for fitted, given, units in [(folder, table, ["007", "7", "NA"]), (table, folder, ["a", "b"])]:
-        layout = propose_layout(Tables(read_table([fitted])), Hints())
+        layout = propose_layout(Tables(read_table([fitted])), Hints(event="none"))
         fleet = to_lives(Tables(read_table([given], layout.unit)), layout, purpose="audit")
         assert fleet.units.tolist() == units

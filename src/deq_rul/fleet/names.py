@@ -21,12 +21,18 @@ UNIT = re.compile(f"{_THING}{_TAG}*|id|sn")
 TIME = re.compile(f"{_USE}?{_CLOCK}((in)?{_MEASURE}|no|nr|num|number|index|count|id)?")
 LABEL = re.compile(f"(true|actual)?(rul|ttf|remaining(useful)?life|(time|{_MEASURE})tofailure){_MEASURE}?")
 CONDITION = re.compile(r"(op|operating|operation|operational)?(settings?|cond|conditions?|regime|mode)\d*")
-DUTY = re.compile("load|ambient|altitude|mach|throttle|gear|duty|demand|setpoint|recipe")  # one word of a name
 EVENT = re.compile("(is|has)?(event|fail|failed|failure|broken|dead|(right)?censored|censor)(flag|observed)?")
 SURVIVAL = re.compile(
     "(is|was|still)?((right)?censor(ed|ing)?|suspended|suspension|running|alive|active|healthy|survived"
     "|inservice|working|ok|not?fail(ed|ure))(flag)?"
 )
+METER = re.compile(f"{_USE}*(hours?|hrs|hourmeter|meter|smu|time|age|odometer|mileage)(meter|{_MEASURE})?")
+INSTALLED = re.compile("(date)?(of)?(install(ed|ation)?|commission(ed|ing)?|inservice)(date|on|at|since)?")
+RUNNING_FLAG = re.compile(f"(is|{_THING})?(run|running|on|online|operating|status|state)(flag|status|state)?")
+TAG = re.compile("(tag|sensor|signal|variable|parameter|metric|measurement|measure|channel|point)(name|id)?|name")
+VALUE = re.compile("(tag|sensor)?(value|val|reading|measurement|result)")
+QUALITY = re.compile("(opc|data)?quality(code|flag)?")
+FAILURE_WORD = "fail(s|ed|ures?)?"  # for `has_word`
 UNNAMED = re.compile(r"(unnamed\d*|index|level0|indexlevel\d+)?")
 
 
@@ -45,6 +51,11 @@ def matching(pattern: re.Pattern[str], names: Iterable[str]) -> list[str]:
     return [name for name in names if pattern.fullmatch(key(name))]
 
 
+def has_word(pattern: str, name: str) -> bool:
+    """Whether one of the name's words is wholly matched by `pattern`."""
+    return any(re.fullmatch(pattern, word) for word in words(name))
+
+
 def is_identifier(name: str) -> bool:
     """Whether the name reads like `pump`, `Data_No` or `site id`."""
     tagged = re.fullmatch(_TAG, "".join(words(name)[-1:])) and not TIME.fullmatch(key(name))
@@ -55,10 +66,10 @@ def find(name: str | None, names: Iterable[str]) -> str | None:
     """The one of `names` that is `name`, exactly or else regardless of case and spacing."""
     if name is None or name in names:
         return name
-    found = [other for other in names if key(other) == key(name)]
-    if len(found) > 1:
-        raise InputError(f"Columns {listed(found)} could each be '{name}'. Rename or remove all but one.")
-    return found[0] if found else None
+    alike = [other for other in names if key(other) == key(name)]
+    if len(alike) > 1:
+        raise InputError(f"Columns {listed(alike)} could each be '{name}'. Rename or remove all but one.")
+    return alike[0] if alike else None
 
 
 def listed(names: Iterable[str], most: int = 30) -> str:

@@ -1,46 +1,35 @@
 """Text and numbers that are fixed for a life, such as its supplier or its rating."""
 
+from collections.abc import Iterable
+
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from deq_rul.fleet import names
 from deq_rul.fleet.layout import Layout
 from deq_rul.fleet.lives import Lives
-from deq_rul.importing.spelling import MISSING
-from deq_rul.importing.table import Table
-
-FEWEST_SERIAL_NUMBERS = 6  # among fewer assets, whole numbers such as ratings often all differ by chance
-
-
-def is_fixed(values: np.ndarray, lives: Lives) -> bool:
-    """Whether no life has two values, and some have theirs more than once. NaN is no value."""
-    varies = np.fmax.reduceat(values, lives.first_rows) > np.fmin.reduceat(values, lives.first_rows)
-    repeats = np.add.reduceat(~np.isnan(values), lives.first_rows, dtype=np.int64) > 1
-    return bool(repeats.any() and not varies.any())
+from deq_rul.importing.ordering import first_marked
+from deq_rul.importing.spelling import MISSING, parse_numbers
+from deq_rul.importing.tables import Table
 
 
-def is_identifier(name: str, values: np.ndarray, lives: Lives, is_text: bool) -> bool:
-    """Whether a column that is fixed for each life names the unit, rather than a trait that units share."""
-    if names.matching(names.UNIT, [name]):
-        return True
-    fixed = np.fmax.reduceat(values, lives.first_rows)
-    known = ~np.isnan(fixed)
-    assets = len(set(lives.assets[known]))
-    distinct = len(np.unique(fixed[known]))
-    if is_text or names.is_identifier(name):
-        return distinct == assets or distinct > max(assets / 2, FEWEST_SERIAL_NUMBERS)
-    return bool(distinct >= max(assets, FEWEST_SERIAL_NUMBERS) and (fixed[known] % 1 == 0).all())
+def read_attributes(table: Table, layout: Layout, lives: Lives, extras: Iterable[str] = ()) -> dict[str, np.ndarray]:
+    """The layout's attributes, each from the first row of a life that has it. An absent one is missing.
 
-
-def read_attributes(table: Table, layout: Layout, lives: Lives) -> dict[str, np.ndarray]:
-    """The layout's attributes, each from the first row of a life that has it. An absent one is missing."""
+    `extras` are other columns to carry along, such as a register's lead times.
+    """
     attributes = {}
     for name in layout.attributes:
-        column = names.find(name, table.columns)
+        column = table.find(name)
         if name in layout.levels:
             attributes[name] = _words(table, column, lives, layout.levels[name])
         else:
             attributes[name] = _numbers(table, column, lives)
+    for name in extras:
+        if name in table.columns and names.find(name, attributes) is None:
+            words = _words(table, name, lives, ())
+            numbers = parse_numbers(pa.array(words, pa.string()))
+            attributes[name] = words if numbers.is_word.any() or numbers.is_garbled.any() else numbers.values
     return attributes
 
 
@@ -51,7 +40,7 @@ def _words(table: Table, column: str | None, lives: Lives, levels: tuple[str, ..
     as_in_training = dict.fromkeys(MISSING, "") | {level.casefold(): level for level in levels}
     cells = np.array([as_in_training.get(cell.casefold(), cell) for cell in cells], object)
     codes = codes[lives.position]
-    return cells[codes[_first_filled((cells != "")[codes], lives)]]
+    return cells[codes[first_marked((cells != "")[codes], lives.starts)]]
 
 
 def _numbers(table: Table, column: str | None, lives: Lives) -> np.ndarray:
@@ -59,10 +48,4 @@ def _numbers(table: Table, column: str | None, lives: Lives) -> np.ndarray:
         return np.full(len(lives.units), np.nan)
     values = table.numbers(column)[lives.position].astype(float)
     values[np.isinf(values)] = np.nan
-    return values[_first_filled(pd.notna(values), lives)]
-
-
-def _first_filled(filled: np.ndarray, lives: Lives) -> np.ndarray:
-    """Each life's first filled row, or its last row if none is."""
-    rows = np.where(filled, np.arange(len(filled)), len(filled))
-    return np.minimum(np.minimum.reduceat(rows, lives.first_rows), lives.last_rows)
+    return values[first_marked(~np.isnan(values), lives.starts)]

@@ -1,17 +1,19 @@
 """NASA's C-MAPSS turbofan data: found on disk or downloaded once, and checked against its known sums."""
 
 import hashlib
-import io
+import shutil
+import sys
 import zipfile
 import zlib
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 import pandas as pd
 
 from deq_rul.errors import InputError
-from deq_rul.importing.nasa import read_nasa, with_answers
+from deq_rul.importing.files import read_table
 
 SUBSETS = ("FD001", "FD002", "FD003", "FD004")
 ARCHIVE = "CMAPSSData.zip"
@@ -53,22 +55,24 @@ SENSOR_NAMES = {
     "sensor_21": "W32 (LPT coolant bleed)",
 }
 
-Tables = tuple[pd.DataFrame, pd.DataFrame]
+Part = Literal["train", "test"]
 
 
-def load_subset(name: str, raw_dir: Path, source: str | None, urls: Sequence[str], timeout: float = 30) -> Tables:
-    """The training and test tables, the latter with its uncapped `rul`.
+def load_subset(
+    name: str, part: Part, raw_dir: Path, source: str | None, urls: Sequence[str], timeout: float = 30
+) -> pd.DataFrame:
+    """The training table, or the test table with its uncapped `rul`.
 
-    They come from `raw_dir`, else from `source` (a zip, a folder or a URL), else from the first of `urls`
+    It comes from `raw_dir`, else from `source` (a zip, a folder or a URL), else from the first of `urls`
     that works. A download is kept in `raw_dir`.
     """
     if name not in SUBSETS:
         raise InputError(f"C-MAPSS has no subset '{name}'. Choose one of {', '.join(SUBSETS)}.")
-    if tables := _load(raw_dir, name):
-        return tables
+    if (table := _load(raw_dir, name, part)) is not None:
+        return table
     if source and not source.lower().startswith(("http://", "https://")):
-        if tables := _load(Path(source).expanduser(), name):
-            return tables
+        if (table := _load(Path(source).expanduser(), name, part)) is not None:
+            return table
         raise InputError(
             f"CMAPSS_SOURCE is {source}, which does not hold {', '.join(_members(name))}. "
             f"Point it at {ARCHIVE}, at a folder with its files, or at a URL."
@@ -76,7 +80,7 @@ def load_subset(name: str, raw_dir: Path, source: str | None, urls: Sequence[str
     failures = []
     for url in [source] if source else urls:
         try:
-            return _download(url, raw_dir, name, timeout)
+            return _download(url, raw_dir, name, part, timeout)
         except (OSError, ValueError) as error:
             failures.append(f"\n  {url}: {error}")
     raise InputError(
@@ -89,66 +93,56 @@ def _members(name: str) -> list[str]:
     return [f"{kind}_{name}.txt" for kind in ("train", "test", "RUL")]
 
 
-def _load(place: Path, name: str) -> Tables | None:
+def _load(place: Path, name: str, part: Part) -> pd.DataFrame | None:
     """The subset from a zip, or a folder with the files or the zip. None if it is not there."""
-    train, test, _ = files = [place / member for member in _members(name)]
+    files = [place / member for member in _members(name)]
     if all(file.is_file() for file in files):
-        for file in files:
-            if not _is_genuine(file.name, file.read_bytes()):
-                if file in (train, test) and file.read_bytes().isascii():
-                    read_nasa(file)  # names the line, if the file is cut off
-                raise InputError(f"{file} differs from NASA's file (wrong SHA-256). Get a new copy.")
-        tables = read_nasa(train), with_answers(read_nasa(test), test)
-        return tables[0].reset_index(drop=True), tables[1].reset_index(drop=True)
+        return _read(files, part)
     archive = place / ARCHIVE if place.is_dir() else place
     if not archive.is_file():
         return None
     with TemporaryDirectory() as scratch:
-        for member, content in _unzip(archive, _members(name)).items():
-            Path(scratch, member).write_bytes(content)
+        unpacked = _unzip(archive, Path(scratch))
+        if ARCHIVE in unpacked:  # one of NASA's mirrors has the zip inside another
+            unpacked = _unzip(unpacked[ARCHIVE], Path(scratch, "inner"))
+        if not unpacked.keys() >= set(_members(name)):
+            return None
         try:
-            return _load(Path(scratch), name)
+            return _read([unpacked[member] for member in _members(name)], part)
         except InputError as error:
             raise InputError(str(error).replace(scratch, str(archive))) from None
 
 
-def _is_genuine(member: str, content: bytes) -> bool:
-    return hashlib.sha256(content).hexdigest() == SHA256[member]
-
-
-def _unzip(archive: Path, wanted: Sequence[str]) -> dict[str, bytes]:
-    """The wanted members, from any folder of the zip or of a zip directly inside it."""
-
-    def members(file: Path | io.BytesIO, nested: bool) -> dict[str, bytes]:
-        found = {}
-        with zipfile.ZipFile(file) as opened:
-            for entry in opened.namelist():
-                if (member := PurePosixPath(entry).name) in wanted:
-                    found[member] = opened.read(entry)
-                elif member == ARCHIVE and not nested:
-                    found |= members(io.BytesIO(opened.read(entry)), nested=True)
-        return found
-
+def _unzip(archive: Path, folder: Path) -> dict[str, Path]:
+    """Unpack into `folder`, and give the files by their bare names."""
     try:
-        return members(archive, nested=False)
-    except (zipfile.BadZipFile, zlib.error, EOFError):
-        raise InputError(f"{archive} is not a whole zip file. Get a new copy.") from None
+        shutil.unpack_archive(archive, folder, "zip")
+    except (shutil.ReadError, zipfile.BadZipFile, zlib.error, EOFError):
+        raise InputError(f"{archive.name} is not a whole zip file. Get a new copy.") from None
+    return {file.name: file for file in folder.rglob("*")}
 
 
-def _download(url: str, raw_dir: Path, name: str, timeout: float) -> Tables:
-    """Fetch into a private folder and rename into place, so that no caller ever sees half a file."""
+def _read(files: list[Path], part: Part) -> pd.DataFrame:
+    # Reading comes first, since it names the line of a file that was cut off.
+    table = read_table([files[0 if part == "train" else 1]]).reset_index(drop=True).astype({"unit": int})
+    for file in files:
+        if hashlib.sha256(file.read_bytes()).hexdigest() != SHA256[file.name]:
+            raise InputError(f"{file} differs from NASA's file (wrong SHA-256). Get a new copy.")
+    table.attrs = {}
+    return table
+
+
+def _download(url: str, raw_dir: Path, name: str, part: Part, timeout: float) -> pd.DataFrame:
+    """Fetch into a private folder and rename into place, so that no caller ever sees a partial or a wrong file."""
     import pooch
 
     raw_dir.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=raw_dir, prefix=".download-") as scratch:
         archive = Path(scratch, ARCHIVE)
-        pooch.HTTPDownloader(progressbar=True, timeout=timeout, chunk_size=1 << 16)(url, str(archive), None)
-        try:
-            found = _unzip(archive, list(SHA256))
-        except InputError:
-            raise InputError("the answer is not a whole zip file") from None
-        wrong = [member for member, content in found.items() if not _is_genuine(member, content)]
-        if wrong or not (tables := _load(archive, name)):
-            raise InputError(f"the zip does not hold NASA's {', '.join(wrong or _members(name))}")
+        # Mirrors zip the same files differently, so the sums of the files are checked and not that of the archive.
+        download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=timeout, chunk_size=1 << 16)
+        download(url, str(archive), None)
+        if (table := _load(archive, name, part)) is None:
+            raise InputError(f"the zip does not hold NASA's {', '.join(_members(name))}")
         archive.replace(raw_dir / ARCHIVE)
-    return tables
+    return table

@@ -1,8 +1,7 @@
-"""A table and its layout to checked, ordered histories."""
+"""A fleet's tables and their layout to lives. Nothing is guessed here: the layout decides."""
 
 import logging
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -12,215 +11,242 @@ from deq_rul.errors import InputError
 from deq_rul.fleet import names
 from deq_rul.fleet.layout import Layout
 from deq_rul.fleet.lives import FAILED, RUNNING, Lives
+from deq_rul.importing import events
+from deq_rul.importing.ages import kind_of_age
 from deq_rul.importing.attributes import read_attributes
-from deq_rul.importing.clock import read_instants
-from deq_rul.importing.events import read_failures
-from deq_rul.importing.ordering import Order, order_rows
-from deq_rul.importing.spelling import MISSING
-from deq_rul.importing.table import Table
-from deq_rul.importing.tables import Tables
+from deq_rul.importing.clock import as_ticks, span_ticks, ticks_per_age
+from deq_rul.importing.guessing.log_entries import with_log_in_service
+from deq_rul.importing.guessing.wear import why_not_run_to_failure
+from deq_rul.importing.logs import logged_repairs, read_entries, with_log_inputs
+from deq_rul.importing.long_tables import find_long_columns, split_tags, widen
+from deq_rul.importing.ordering import within
+from deq_rul.importing.periods import summarise
+from deq_rul.importing.records import (
+    blank_standby,
+    find_unit,
+    order_readings,
+    read_records,
+    refuse_conflicts,
+    repeated_rows,
+    unclaimed,
+)
+from deq_rul.importing.register import find_asset_column, join_register
+from deq_rul.importing.repairs import cut_into_lives, merge_duplicates
+from deq_rul.importing.tables import Table, Tables
+from deq_rul.importing.thresholds import cut_at_threshold
 
-log = logging.getLogger(__name__)
-
-BLOCK_ROWS = 4096  # columns are interleaved a block at a time, so that the work stays in the cache
-
+logger = logging.getLogger(__name__)
 
 Purpose = Literal["train", "score", "audit", "predict"]
+EXPORT_END = 0.02  # of the readings' whole span: a unit that was read this near their end was still in view
 
 
-def to_lives(tables: Tables, layout: Layout, *, purpose: Purpose, as_of: Any = None, age: str | None = None) -> Lives:
-    """Every life with its outcome or, to predict, each asset's present life."""
-    lives = _read_lives(tables.readings, layout, run_to_failure=purpose in ("train", "score"))
-    lives = (
-        replace(lives, attributes=read_attributes(Table(tables.readings), layout, lives))
-        if layout.attributes
-        else lives
-    )
-    if purpose != "predict":
-        return lives
-    left = np.zeros(len(lives.units))
-    if as_of is not None:
-        now = layout.instant(as_of)
-        lives = lives.keep_rows(lives.time <= now)
-        left = layout.between(lives.time[lives.last_rows], now)
-    return replace(lives, outcome=np.full(len(left), RUNNING, object), left=left)
-
-
-def lives_from(
-    order: Order, left: np.ndarray, age: np.ndarray, values: np.ndarray, columns: tuple[str, ...], time: np.ndarray
+def to_lives(
+    tables: Tables, layout: Layout, *, purpose: Purpose, as_of: Any = None, age: str | float | None = None
 ) -> Lives:
-    outcome = np.where(np.isnan(left), RUNNING, FAILED).astype(object)
-    position = order.arrange(np.arange(len(age)))
-    return Lives.of(
-        order.units,
-        order.starts,
-        age,
-        values,
-        columns,
-        outcome=outcome,
-        left=np.nan_to_num(left),
-        time=time,
-        position=position,
-    )
+    """To "train" or "score", every life with its outcome. To "predict", each asset's present life, as RUNNING.
+
+    An "audit" is as a score, but needs no truth: lives that are not known to have ended are RUNNING.
+    Nothing after `as_of` is used. `age` takes the place of the layout's.
+    """
+    table = readings_table(tables.readings)
+    now = np.inf if as_of is None else float(as_ticks(np.asarray(layout.instant(as_of))))
+    table = split_tags(table, layout)
+    unit = find_unit(table, layout)
+    if long_columns := find_long_columns(table, layout):
+        table = widen(table, layout, unit, *long_columns, until=now)
+    own_columns = set(table.columns)
+    if tables.attributes is not None:
+        table = _with_register(table, layout, unit, Table(tables.attributes, "The register"))
+    layout = _for_purpose(table, layout, unit, purpose, age)
+    log = None if tables.log is None else Table(tables.log, "The log")
+    lives = read_lives(table, log, layout, unit, purpose, now)
+    extras = [] if purpose == "train" else [name for name in table.columns if name not in own_columns]
+    lives = replace(lives, attributes=read_attributes(table, layout, lives, extras))
+    for level, note in dict.fromkeys(table.notes):
+        logger.log(level, "%s", note)
+    return lives if table.positions is None else replace(lives, position=table.positions[lives.position])
 
 
-def _read_lives(frame: pd.DataFrame, layout: Layout, run_to_failure: bool) -> Lives:
+def readings_table(frame: pd.DataFrame) -> Table:
     table = Table(frame)
-    order, time, age = read_ages(table, layout)
-    found = _find_inputs(table, layout)
-    values = _read_values(table, found, layout, order)
-    left = time_left(table, layout, order, age, run_to_failure)
-    lives = lives_from(order, left, age, values, layout.columns, time)
-    repeats = np.flatnonzero((age[1:] == age[:-1]) & order.within) + 1
-    return _without_repeats(lives, repeats, table, order) if len(repeats) else lives
+    if not table.rows or not table.columns:
+        raise InputError(f"{table.source} is empty: it has no rows of readings. Export it again.")
+    return table
 
 
-def read_ages(table: Table, layout: Layout) -> tuple[Order, np.ndarray, np.ndarray]:
-    """The order of the rows, and in that order their times as given and their ages."""
-    unit = _find_unit(table, layout)
-    only = Path(table.source).stem if len(table.files) == 1 else "1"
-    if layout.time is None:
-        order = order_rows(table, unit, only=only)
-        time = order.row_numbers()
-        return order, time, time.astype(float)
-    name = _required(table, layout.time, "time")
-    if (calendar := layout.calendar) is None:
-        time = table.numbers(name)
-        if not (valid := (time >= 0) & (time < 1e18)).all():
-            table.refuse(name, ~valid, "is not a running time. Give every row its time since new, 0 or more.")
-        order = order_rows(table, unit, time, only)
-        time = order.arrange(time)
-        whole = not table.is_numeric(name) and (time % 1 == 0).all()
-        return order, time.astype(np.int64 if whole else time.dtype), time.astype(float)
-    time_of_day = names.find(layout.time_of_day, table.columns)
-    if (instants := read_instants(table, name, time_of_day, calendar.day_first)) is None:
-        table.refuse(name, np.ones(1, bool), "is not a date, and the model was fitted on dates. Give dates.")
-    order = order_rows(table, unit, instants.stamps, only)
-    time = order.arrange(instants.stamps).copy()
-    elapsed = (time - order.spread(time[order.starts[:-1]])) / np.timedelta64(1, "s")
-    return order, time, elapsed / calendar.seconds + calendar.step
+def _with_register(table: Table, layout: Layout, unit: str | None, register: Table) -> Table:
+    key = table.find(layout.asset) or unit
+    if key is None or not register.rows:
+        return table
+    register_unit = register.find(layout.register_unit) or find_asset_column(register, key, table.text(key)[1])
+    return join_register(table, key, register, register_unit)
 
 
-def _required(table: Table, name: str, role: str) -> str:
-    if (found := names.find(name, table.columns)) is None:
-        raise InputError(
-            f"{table.source} has no {role} column '{name}'. Its columns are {names.listed(table.columns)}. "
-            "Add the column, or rename the one that holds it."
-        )
-    return found
+def _for_purpose(table: Table, layout: Layout, unit: str | None, purpose: Purpose, age: str | float | None) -> Layout:
+    """The layout with the user's `age`, and with any evidently named truth that training had no need of."""
+    changes: dict[str, Any] = {}
+    if purpose == "train" and layout.calendar and not (layout.log or layout.runs_on):
+        changes["calendar"] = layout.calendar.model_copy(update={"starts_new": True})
+    if purpose in ("score", "audit"):
+        others = unclaimed(table, layout)
+        changes["label"] = table.find(layout.label) or next(iter(names.matching(names.LABEL, others)), None)
+        if table.find(layout.event) is None and (named := names.matching(names.EVENT, others)):
+            changes |= {"event": named[0]} | ({} if layout.log else {"failure": (), "renewal": ()})
+    if age is not None and age != layout.age:
+        age = Layout(age=age).age
+        changes |= {"age": age, "age_kind": None, "age_from_new": True}
+        if isinstance(age, str):
+            order, _ = order_readings(table, layout, unit)
+            changes["age_kind"] = kind_of_age(table, table.require(age, "age"), order)
+    return layout.model_copy(update=changes) if changes else layout
 
 
-def _unclaimed(table: Table, layout: Layout) -> list[str]:
-    """The columns that the training table did not have."""
-    known = {layout.unit, layout.time, layout.time_of_day, layout.event, layout.label, *layout.columns, *layout.ignored}
-    if not (new := [name for name in table.columns if name not in known]):
-        return []
-    keys = {names.key(name) for name in known if name}
-    return [name for name in new if names.key(name) not in keys]
+def read_lives(
+    table: Table, log: Table | None, layout: Layout, unit: str | None, purpose: Purpose, now: float = np.inf
+) -> Lives:
+    """The lives in a wide table, without their attributes. `now` is in ticks."""
+    records, is_cut_short = _records_until(table, layout, unit, now)
+    on_standby = np.zeros(table.rows, bool)
+    if layout.age_kind:
+        records, on_standby[records.position] = blank_standby(records)
+    if log is not None and layout.log is None:
+        layout = with_log_in_service(table, log, records, layout)
+    entries = _entries_until(table, log, records, layout, now)
+    if layout.log and layout.log.inputs:
+        records = with_log_inputs(records, entries, layout, layout.log)
+    lives = _cut(table, records, entries, layout, purpose, is_cut_short)
+    if on_standby.any():
+        table.note(f"{on_standby.sum():,} rows on standby are left out.")
+        keep = ~on_standby[lives.position]
+        keep[lives.last_rows] |= ~np.logical_or.reduceat(keep, lives.first_rows) & (purpose == "predict")
+        lives = lives.keep_rows(keep)
+    if layout.every is not None or len(repeated_rows(lives)):
+        lives = summarise(lives, layout)
+    if layout.age is not None:
+        lives = lives.keep_rows(np.append(True, (np.diff(lives.age) > 0) | ~within(lives.starts)))
+    if layout.threshold:
+        lives = cut_at_threshold(lives, layout.threshold, present_only=purpose == "predict")
+    if lives.columns != layout.columns:
+        order = [lives.columns.index(name) for name in layout.columns]
+        lives = replace(lives, values=np.ascontiguousarray(lives.values[:, order]), columns=layout.columns)
+    return lives
 
 
-def _find_unit(table: Table, layout: Layout) -> str | None:
-    if layout.unit and (not layout.unit_from_file or names.find(layout.unit, table.columns)):
-        return _required(table, layout.unit, "unit")
-    others = _unclaimed(table, layout)
-    found = names.matching(names.UNIT, others) or list(filter(names.is_identifier, others))
-    if len(found) > 1:
-        raise InputError(f"{names.listed(found)} could each name the unit. Call the one that does 'unit'.")
-    return found[0] if found else None
+def _records_until(table: Table, layout: Layout, unit: str | None, now: float) -> tuple[Lives, np.ndarray]:
+    """The records as they stood at `now`, and which of them have later rows."""
+    records = read_records(table, layout, unit) if table.rows else None
+    if records is None or (now < np.inf and as_ticks(records.time).min() > now):
+        raise InputError(f"{table.source} has no reading as early as the time given. Give a later one.")
+    if layout.every is None and len(repeats := repeated_rows(records)):
+        refuse_conflicts(table, records)
+        table.note(f"{len(repeats):,} rows repeat the unit and time of another, and are merged with it.")
+    is_cut_short = np.zeros(len(records.units), bool)
+    if now < np.inf:
+        ticks = as_ticks(records.time)
+        is_cut_short = (ticks[records.last_rows] > now)[ticks[records.first_rows] <= now]
+        records = records.keep_rows(ticks <= now)
+        waited = (now - as_ticks(records.time[records.last_rows])) / ticks_per_age(layout)
+        records = replace(records, left=np.where(np.isnan(records.age[records.last_rows]), 0, waited))
+    return records, is_cut_short
 
 
-def _find_inputs(table: Table, layout: Layout) -> list[str | None]:
-    """The table's name for each of the layout's columns; None for a sensor that it lacks."""
-    spare = table.columns.keys() - set(layout.columns)
-    sensors = [name if name in table.columns else names.find(name, spare) for name in layout.sensors]
-    absent = [name for name, found in zip(layout.sensors, sensors, strict=True) if found is None]
-    if 2 * len(absent) > len(sensors):
-        raise InputError(
-            f"{table.source} lacks {len(absent)} of the model's {len(sensors)} sensors: "
-            f"{names.listed(absent)}. Add them, under the names that they had in training."
-        )
-    if absent:
-        log.warning("%s has no column %s: treated as missing.", table.source, names.listed(absent))
-    return [*(_required(table, name, "condition") for name in layout.conditions), *sensors]
+def _entries_until(table: Table, log: Table | None, records: Lives, layout: Layout, now: float) -> pd.DataFrame | None:
+    if layout.log is None:
+        return None
+    if log is None:
+        warning = "The model was fitted with a log, and none was given: each unit's rows are taken as one life."
+        table.note(warning, logging.WARNING)
+        return None
+    entries = read_entries(log, table, records, layout, layout.log)
+    return entries[entries["time"] <= now]
 
 
-def level_codes(table: Table, name: str, levels: tuple[str, ...]) -> np.ndarray:
-    """Positions in `levels`. A level that training never saw lies far from them all."""
-    codes, cells = table.text(name)
-    known = dict.fromkeys(MISSING, np.nan) | {level: float(i) for i, level in enumerate(levels)}
-    if unseen := [cell for cell in cells if cell.casefold() not in known]:
-        log.warning("Column '%s' has levels that training did not: %s.", name, names.listed(unseen))
-    return np.array([known.get(cell.casefold(), 10.0 * len(levels)) for cell in cells])[codes]
+def marks_in(table: Table, records: Lives, layout: Layout) -> events.Marks | None:
+    """The event column's marks or, where nothing else tells of failures, the label's."""
+    if event := table.find(layout.event):
+        return events.read_marks(table, event, records, layout)
+    if not layout.log and (label := table.find(layout.label)):
+        return events.label_marks(table, label, records)
+    return None
 
 
-def _read_values(table: Table, found: list[str | None], layout: Layout, order: Order) -> np.ndarray:
-    columns = [
-        np.broadcast_to(np.nan, table.rows)
-        if name is None
-        else level_codes(table, name, layout.levels[known])
-        if known in layout.levels
-        else table.numbers(name)
-        for known, name in zip(layout.columns, found, strict=True)
-    ]
-    values = np.empty((table.rows, len(columns)), np.float32)
-    missing = np.zeros(len(columns), np.int64)
-    with np.errstate(over="ignore"):
-        for start in range(0, table.rows, BLOCK_ROWS):
-            span = slice(start, start + BLOCK_ROWS)
-            rows = span if order.rows is None else order.rows[span]
-            block = np.array([column[rows] for column in columns], np.float32)
-            if not (finite := np.isfinite(block)).all():
-                for i in np.flatnonzero(np.isinf(block).any(axis=1)):
-                    if (np.isfinite(columns[i][rows]) & ~finite[i]).any():
-                        huge = np.isfinite(columns[i]) & np.isinf(columns[i].astype(np.float32))
-                        table.refuse(str(found[i]), huge, "is too large for a reading. Correct or empty it.")
-                block[~finite] = np.nan
-                missing += (~finite).sum(axis=1)
-            values[span] = block.T
-    if missing.any():
-        counts = ", ".join(f"{name} {n:,}" for name, n in zip(layout.columns, missing, strict=True) if n)
-        log.info("%s empty or infinite cells are treated as missing: %s.", f"{missing.sum():,}", counts)
-    return values
+def repairs_in(
+    table: Table, records: Lives, entries: pd.DataFrame | None, marks: events.Marks | None, layout: Layout
+) -> pd.DataFrame | None:
+    """The failures and renewals after which an asset runs on, or None if each record is one life."""
+    sources = []
+    if entries is not None:
+        sources.append(logged_repairs(entries, table, layout))
+    if marks is not None and (layout.runs_on or entries is not None or events.runs_on(marks, records)):
+        sources.append(events.marked_repairs(marks, records, layout))
+    if not sources:
+        return None
+    repairs = pd.concat(sources, ignore_index=True)
+    merged = merge_duplicates(repairs, span_ticks(layout.log.same_repair if layout.log else None, layout))
+    if len(merged) < len(repairs):
+        table.note(f"{len(repairs) - len(merged):,} failures or renewals repeat another, and are merged with it.")
+    return merged
 
 
-def time_left(table: Table, layout: Layout, order: Order, age: np.ndarray, run_to_failure: bool) -> np.ndarray:
-    """A test table may bring an evidently named label or event column that training had no need of."""
-    others = _unclaimed(table, layout)
-    label = names.find(layout.label, table.columns) or next(iter(names.matching(names.LABEL, others)), None)
-    event = names.find(layout.event, table.columns)
-    if event is None and run_to_failure:
-        event = next(iter(names.matching(names.EVENT, others)), None)
-    failed = np.full(len(order.units), run_to_failure and not label)
-    if event:
-        failed = read_failures(table, event, order)
-    left = np.where(failed, 0.0, np.nan)
-    if label is None:
-        return left
-    if ((given := table.numbers(label)) < 0).any():
-        table.refuse(label, given < 0, "is a negative remaining life. Remove the rows after a failure.")
-    given = order.arrange(given)
-    given = np.where(np.isfinite(given), given, np.nan)
-    if (within := order.within).any() and not ((given[1:] < given[:-1]) & within).any():
-        log.warning("Column '%s' is taken for the true RUL, but it never counts down.", label)
-    known = order.last_of(~np.isnan(given))
-    labelled = np.maximum(given[known] - (age[order.starts[1:] - 1] - age[known]), 0)
-    # A label that reaches 0 on a unit marked as running only counted down to the end of the record.
-    return np.where(np.isnan(labelled) | (bool(event) & ~failed & (labelled == 0)), left, labelled)
+def _cut(
+    table: Table,
+    records: Lives,
+    entries: pd.DataFrame | None,
+    layout: Layout,
+    purpose: Purpose,
+    is_cut_short: np.ndarray,
+) -> Lives:
+    """The records as lives, with their outcomes."""
+    marks = marks_in(table, records, layout)
+    repairs = repairs_in(table, records, entries, marks, layout)
+    if repairs is not None and not (layout.log or layout.runs_on):
+        layout = layout.model_copy(update={"repair_day": "before"})  # a marked row is the last of its life
+    if purpose == "predict":
+        if layout.restarts:
+            records = records.keep_units(np.append(records.assets[1:] != records.assets[:-1], True))
+            records = replace(records, units=records.assets)
+        return records if repairs is None else cut_into_lives(records, repairs, layout, present_only=True)
+    if repairs is not None:
+        lives = cut_into_lives(_seen_until_log_ends(records, repairs, layout), repairs, layout)
+        if not len(lives.units):
+            raise InputError("No reading lies within a life: all are from the time of a repair. Check the log's times.")
+    else:
+        lives = _with_outcomes(table, replace(records, left=np.zeros(len(records.units))), marks, layout, purpose)
+        outcome = np.where(is_cut_short, RUNNING, lives.outcome)
+        waits = is_cut_short | ((outcome == RUNNING) & (records.left > 0))
+        lives = replace(lives, outcome=outcome, left=np.where(waits, records.left, lives.left))
+    if label := table.find(layout.label):
+        lives = events.with_labels(table, label, lives, has_event=bool(table.find(layout.event)) or bool(layout.log))
+    if kind := table.find(layout.kind):
+        lives = events.with_kinds(table, kind, lives)
+    return lives
 
 
-def _without_repeats(lives: Lives, repeats: np.ndarray, table: Table, order: Order) -> Lives:
-    """Drop the rows `repeats`, each of which has the unit and time of the row before it."""
-    first, second = lives.values[repeats - 1], lives.values[repeats]
-    if (differs := (first != second) & ~(np.isnan(first) & np.isnan(second))).any():
-        pair, column = np.unravel_index(differs.argmax(), differs.shape)
-        row, source = repeats[pair], order.arrange(np.arange(table.rows))
-        raise InputError(
-            f"{table.where(source[row - 1])} and {table.where(source[row])} are both unit "
-            f"'{lives.units[lives.owner[row]]}' at time {lives.time[row]}, but disagree in "
-            f"column '{lives.columns[column]}' ({first[pair, column]!s} and {second[pair, column]!s}). "
-            "Remove one of them, or name the right columns with --unit and --time."
-        )
-    log.info("%d repeated rows were dropped.", len(repeats))
-    keep = np.ones(table.rows, bool)
-    keep[repeats] = False
-    return lives.keep_rows(keep)
+def _with_outcomes(table: Table, records: Lives, marks: events.Marks | None, layout: Layout, purpose: Purpose) -> Lives:
+    """Each record as one life."""
+    event = table.find(layout.event)
+    end = table.find(layout.end)
+    end_is_failure = bool(end and not event and names.has_word(names.FAILURE_WORD, end))
+    lives = records
+    if event and marks:
+        lives = events.with_marked_outcomes(marks, records, layout)
+    elif not (table.find(layout.label) or layout.threshold or end_is_failure or purpose == "audit"):
+        if purpose == "score" and (doubt := why_not_run_to_failure(records, len(layout.conditions))):
+            raise InputError(
+                f"{table.source} has no truth to score against, and its units do not plainly fail at their last rows: "
+                f"{doubt}. Add a column 'rul' or 'failed', put a file RUL_X.txt beside test_X, or pass the log."
+            )
+        lives = replace(records, outcome=np.full(len(records.units), FAILED, object))
+    return events.with_ends(table, end, lives, layout, end_is_failure) if end else lives
+
+
+def _seen_until_log_ends(records: Lives, repairs: pd.DataFrame, layout: Layout) -> Lives:
+    """Where the log goes on after the readings, its failures count, and so the others' survival must too."""
+    ticks = as_ticks(records.time)
+    last_read = ticks[records.last_rows]
+    log_end = repairs["time"].max()
+    if not log_end > last_read.max():
+        return records
+    in_view = last_read >= last_read.max() - max(EXPORT_END * np.ptp(ticks), span_ticks(layout.every, layout))
+    return replace(records, left=np.fmax(records.left, in_view * (log_end - last_read) / ticks_per_age(layout)))

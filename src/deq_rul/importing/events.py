@@ -1,102 +1,172 @@
-"""The event column: which units failed, and which were still running at their last row."""
+"""Columns among the readings that say how a life ended: the event, the end's time, and the true RUL."""
 
-import re
+import logging
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from deq_rul.errors import InputError
 from deq_rul.fleet import names
-from deq_rul.importing.ordering import Order
-from deq_rul.importing.spelling import MISSING, NUMBER
-from deq_rul.importing.table import Table
+from deq_rul.fleet.layout import Layout
+from deq_rul.fleet.lives import FAILED, RENEWED, RUNNING, Lives
+from deq_rul.importing.clock import as_ticks, read_optional_ticks, ticks_per_age
+from deq_rul.importing.logs import is_named
+from deq_rul.importing.ordering import first_marked, last_marked, within
+from deq_rul.importing.repairs import repairs_table
+from deq_rul.importing.spelling import MISSING
+from deq_rul.importing.tables import Table
 
-_FAILED = {"failed", "failure", "fail", "broken", "broke", "breakdown", "dead", "died", "eol", "endoflife"}
-_RUNNING = {
+FAILED_WORDS = {"failed", "failure", "fail", "broken", "broke", "breakdown", "dead", "died", "eol", "endoflife"}
+RUNNING_WORDS = {
     *("running", "censored", "suspended", "suspension", "healthy", "ok", "alive", "active", "normal", "good"),
     *("inservice", "operating", "operational", "working", "removed", "removedhealthy", "survived"),
-    *("nofailure", "notfailed", "stillrunning"),
+    *("nofailure", "notfailed", "stillrunning", "standby", "idle", "stopped"),
 }
-_SET, _UNSET = {"1", "true", "yes", "y", "t", "x"}, {"0", "false", "no", "n", "f"}
-_WAY_OUT = "If it says nothing about failures, pass --event none."
+SET = {"1", "true", "yes", "y", "t", "x"}
+UNSET = {"0", "false", "no", "n", "f"}
+MOST_DOWNTIME = 0.3  # of the rows: with more marks than this, they describe whole lives and not their ends
 
 
-def read_failures(table: Table, name: str, order: Order) -> np.ndarray:
-    """Whether each unit failed, going by the last of its cells that is filled in."""
-    codes, cells = _states(table, name)
-    inverted = bool(names.matching(names.SURVIVAL, [name]))
-    meaning = dict.fromkeys(_SET, not inverted) | dict.fromkeys(_UNSET, inverted)
-    meaning |= dict.fromkeys(_FAILED, True) | dict.fromkeys(_RUNNING, False) | {"": inverted}
-    if (unknown := np.array([cell not in meaning for cell in cells])).any():
-        problem = f"does not say whether the unit failed. Use 1 and 0, or failed and running. {_WAY_OUT}"
-        table.refuse(name, unknown[codes], problem)
-    codes = order.arrange(codes)
-    flags, filled = np.array([meaning[cell] for cell in cells])[codes], (cells != "")[codes]
-    failed = flags[order.last_of(filled)]
-    if not inverted and (revived := flags & ~order.spread(failed)).any():
-        wrong = np.arange(table.rows) == order.arrange(np.arange(table.rows))[revived.argmax()]
-        problem = f"marks a failure, yet the unit runs on. Give each life a unit name of its own. {_WAY_OUT}"
-        table.refuse(name, wrong, problem)
-    return failed
+class Marks(NamedTuple):
+    """What the event column says on each row of the records."""
+
+    outcome: np.ndarray  # FAILED, RENEWED or RUNNING
+    kinds: np.ndarray  # of failure, or ""
+    codes: np.ndarray  # each row's position in those two
+    filled: np.ndarray
 
 
-def find_event(table: Table, candidates: list[str], order: Order, age: np.ndarray) -> str | None:
-    """The evident event column. One that only might be is an error, so that the user decides."""
-    verdicts = {name: _is_event(table, name, order, age) for name in candidates}
-    evident = [name for name in candidates if verdicts[name]]
-    if evident and len({read_failures(table, name, order).tobytes() for name in evident}) == 1:
-        return evident[0]
-    if possible := evident or [name for name in candidates if verdicts[name] is None]:
-        raise InputError(
-            f"{names.listed(possible)} may tell the units that failed from those still running. If so, pass "
-            "--event with the column's name (1, true or 'failed' for a failure). If every unit ran to "
-            "failure, and this is a trait such as a type, pass --event none."
-        )
-    return None
-
-
-def _states(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
+def plain_states(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Each row's code and the distinct cells, plainly spelled, with "" for missing."""
     codes, cells = table.text(name)
-    plain = [cell.lower().removesuffix(".0") for cell in cells]
-    plain = ["" if cell in MISSING else names.key(cell) if cell[0].isalpha() else cell for cell in plain]
+    lowered = [cell.lower().removesuffix(".0") for cell in cells]
+    plain = ["" if cell in MISSING else names.key(cell) if cell[0].isalpha() else cell for cell in lowered]
     distinct, merged = np.unique(np.array(plain, object), return_inverse=True)
     return merged[codes], distinct
 
 
-def _is_event(table: Table, name: str, order: Order, age: np.ndarray) -> bool | None:
-    """True if the column evidently marks failures, None if it may, False if it does not."""
-    about_failure = any(word.startswith(("fail", "censor")) for word in names.words(name))
-    if table.is_numeric(name) and len(np.unique(table.numbers(name)[:1000])) > 4 and not about_failure:
-        return False
-    codes, cells = _states(table, name)
-    codes, states = order.arrange(codes), set(cells) - {""}
-    flag = states <= _SET | _UNSET
-    if states & _FAILED or states & {"censored", "suspended"}:
-        return True
-    if states and names.matching(names.EVENT, [name]):
-        return True if flag or states <= _RUNNING else None
-    changes = np.flatnonzero((codes[1:] != codes[:-1]) & order.within) + 1
-    if len(cells) != 2:  # such as a failure date, filled in for the failed units only
-        filled = np.logical_or.reduceat((cells != "")[codes], order.starts[:-1])
-        return None if about_failure and filled.any() and not filled.all() else False
-    if not (flag or about_failure or states == {"1", "2"} or not any(re.match(NUMBER, s) for s in states)):
-        return False
-    if not len(changes):
-        if flag and names.matching(names.SURVIVAL, [name]):
-            return True
-        return None if flag or about_failure or len(order.units) > 2 else False
-    return _marks_ends(changes, cells[codes[changes]], name, order, age)
+def read_marks(table: Table, name: str, records: Lives, layout: Layout) -> Marks:
+    """By `layout.failure` and `layout.renewal`, or else by the cells' words and the column's name."""
+    codes, cells = table.text(name)
+    state_codes, states = plain_states(table, name)
+    state_of_cell = np.empty(len(cells), object)
+    state_of_cell[codes] = states[state_codes]
+    is_inverted = bool(names.matching(names.SURVIVAL, [name])) and not layout.failure
+    flags = dict.fromkeys(SET, RUNNING if is_inverted else FAILED)
+    flags |= dict.fromkeys(UNSET | {""}, FAILED if is_inverted else RUNNING)
+    words = dict.fromkeys(FAILED_WORDS, FAILED) | dict.fromkeys(RUNNING_WORDS, RUNNING)
+    is_told = bool(layout.failure) and (layout.log is None or any(is_named(cell, layout.failure) for cell in cells))
+    outcome = np.empty(len(cells), object)
+    for i, (cell, state) in enumerate(zip(cells, state_of_cell, strict=True)):
+        if any(_is_value(cell, value) for value in layout.failure):
+            outcome[i] = FAILED
+        elif any(_is_value(cell, value) for value in layout.renewal):
+            outcome[i] = RENEWED
+        else:
+            outcome[i] = RUNNING if is_told else (flags | words).get(state)
+    if (unknown := pd.isna(outcome)).any():
+        problem = (
+            f"does not say whether the unit failed. The column holds {names.listed(sorted(filter(None, cells)), 10)}: "
+            "pass --failure with each value that is a failure, or --event none if none is."
+        )
+        table.refuse(name, unknown[codes], problem)
+    kinds = np.where((outcome == FAILED) & (len(layout.failure) > 1), cells, "")
+    codes = codes[records.position]
+    return Marks(outcome, kinds, codes, (state_of_cell != "")[codes])
 
 
-def _marks_ends(changes: np.ndarray, to: np.ndarray, name: str, order: Order, age: np.ndarray) -> bool | None:
-    """The verdict on a two-valued column that switches to the values `to` at the rows `changes`."""
-    owners = np.searchsorted(order.starts, changes, side="right")
-    if len(set(to)) > 1:
-        return False
-    last = order.starts[owners] - 1
-    if (changes == last).all():
-        inverted = bool(names.matching(names.SURVIVAL, [name]))
-        return True if to[0] in _SET or (to[0] in _UNSET and inverted) else None
-    # A "fails within N" flag that some units never raise shows that those did not fail.
-    same_lead = (age[last] - age[changes]).max() < (age[last] - age[changes - 1]).min()
-    return None if same_lead and 1 < len(changes) < len(order.units) else False
+def _is_value(cell: str, value: str) -> bool:
+    """Signs count, unlike other punctuation: -1 is not 1."""
+    return is_named(cell.removesuffix(".0"), (value,)) and cell.startswith("-") == value.startswith("-")
+
+
+def label_marks(table: Table, name: str, records: Lives) -> Marks:
+    """A failure wherever the true RUL has run out."""
+    has_run_out = table.numbers(name)[records.position] <= 0
+    outcome = np.array([RUNNING, FAILED], object)
+    return Marks(outcome, np.array(["", ""], object), has_run_out.astype(np.int8), np.ones(len(has_run_out), bool))
+
+
+def marked_runs(marks: Marks, records: Lives) -> tuple[np.ndarray, np.ndarray]:
+    """The first and the last row of each run of failure or renewal marks."""
+    marked = (marks.outcome != RUNNING)[marks.codes]
+    goes_on = marked[1:] & marked[:-1] & within(records.starts)
+    return np.flatnonzero(marked & np.append(True, ~goes_on)), np.flatnonzero(marked & np.append(~goes_on, True))
+
+
+def runs_on(marks: Marks, records: Lives) -> bool:
+    """Whether some unit has unmarked rows both before and after a mark."""
+    first, last = marked_runs(marks, records)
+    owner = records.owner_of(first)
+    return bool(((first > records.first_rows[owner]) & (last < records.last_rows[owner])).any())
+
+
+def marked_repairs(marks: Marks, records: Lives, layout: Layout) -> pd.DataFrame:
+    """A repair for each run of marks."""
+    first, last = marked_runs(marks, records)
+    if (last - first).sum() > MOST_DOWNTIME * len(records.age):
+        raise InputError(
+            "The event column marks long stretches as failed, after which units run on. Mark only the row of each "
+            "failure, or give each life a unit name of its own. If it says nothing about failures, pass --event none."
+        )
+    ending = first if layout.fails_at == "first" else last
+    ticks = as_ticks(records.time)
+    codes = marks.codes[ending]
+    return repairs_table(records.owner_of(first), ticks[ending], ticks[last], marks.outcome[codes], marks.kinds[codes])
+
+
+def with_marked_outcomes(marks: Marks, records: Lives, layout: Layout) -> Lives:
+    """Each record as one life, whose outcome is that of its last filled cell."""
+    codes = marks.codes[last_marked(marks.filled, records.starts)]
+    lives = replace(records, outcome=marks.outcome[codes], kinds=marks.kinds[codes])
+    if layout.fails_at == "last":
+        return lives
+    return _ending_at(lives, first_marked((marks.outcome != RUNNING)[marks.codes], lives.starts))
+
+
+def _ending_at(lives: Lives, last_rows: np.ndarray) -> Lives:
+    if (last_rows == lives.last_rows).all():
+        return lives
+    left = np.where(last_rows == lives.last_rows, lives.left, 0)
+    return replace(lives.stretches(lives.first_rows, last_rows + 1), left=left)
+
+
+def with_ends(table: Table, name: str, lives: Lives, layout: Layout, is_failure: bool) -> Lives:
+    """The lives as ending at the times in a column. With `is_failure`, those that have such a time failed."""
+    ends = read_optional_ticks(table, name, layout, layout.day_first)[lives.position]
+    ends = ends[last_marked(~np.isnan(ends), lives.starts)]
+    is_late = as_ticks(lives.time) > np.repeat(ends, lives.lengths)
+    lives = _ending_at(lives, np.where(np.isnan(ends), lives.last_rows, last_marked(~is_late, lives.starts)))
+    left = np.maximum(ends - as_ticks(lives.time[lives.last_rows]), 0) / ticks_per_age(layout)
+    outcome = np.where(np.isnan(ends), RUNNING, FAILED).astype(object) if is_failure else lives.outcome
+    return replace(lives, left=np.where(np.isnan(ends), lives.left, left), outcome=outcome)
+
+
+def with_labels(table: Table, name: str, lives: Lives, has_event: bool) -> Lives:
+    """The lives as failing when their true RUL runs out. Rows after that are left out."""
+    rul = table.numbers(name).astype(float)
+    rul[np.isinf(rul)] = np.nan
+    given = rul[lives.position]
+    pairs = within(lives.starts) & ~np.isnan(given[1:] + given[:-1])
+    if pairs.any() and not (given[1:] < given[:-1])[pairs].any():
+        table.note(f"Column '{name}' is taken for the true RUL, but it never counts down.", logging.WARNING)
+    run_out = first_marked(given <= 0, lives.starts)
+    lives = _ending_at(lives, np.maximum(run_out - (given[run_out] < 0), lives.first_rows))
+    given = rul[lives.position]
+    known = last_marked(~np.isnan(given), lives.starts)
+    left = np.maximum(given[known] - (lives.age[lives.last_rows] - lives.age[known]), 0)
+    # A label that reaches 0 on a unit marked as running only counted down to the end of the record.
+    is_labelled = ~np.isnan(left) & ~(has_event & ~lives.failed & (left == 0))
+    outcome = np.where(is_labelled, FAILED, lives.outcome)
+    return replace(lives, outcome=outcome, left=np.where(is_labelled, left, lives.left))
+
+
+def with_kinds(table: Table, name: str, lives: Lives) -> Lives:
+    """The failed lives' kinds, from the last filled cell of a column."""
+    codes, cells = table.text(name)
+    cells = np.array(["" if cell.lower() in MISSING else cell for cell in cells], object)
+    codes = codes[lives.position]
+    kinds = cells[codes[last_marked((cells != "")[codes], lives.starts)]]
+    return replace(lives, kinds=np.where(lives.failed & (kinds != ""), kinds, lives.kinds))

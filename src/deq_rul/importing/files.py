@@ -1,9 +1,17 @@
 """Files to one table, with every row's file and line kept for later messages."""
 
+import bz2
+import gzip
+import logging
+import lzma
+import zipfile
+import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,15 +21,21 @@ import pyarrow.compute as pc
 from deq_rul.errors import InputError
 from deq_rul.fleet import names
 from deq_rul.importing.limits import check_limit
-from deq_rul.importing.nasa import is_nasa, read_nasa, with_answers
-from deq_rul.importing.sheets import Sheet, read_delimited, read_excel, read_head
-from deq_rul.importing.spelling import parse_numbers, with_decimal_points
-from deq_rul.importing.table import mark_origin
+from deq_rul.importing.nasa import true_rul
+from deq_rul.importing.sheets import Sheet, read_delimited, read_workbook
+from deq_rul.importing.spelling import TRUTH, parse_numbers, with_decimal_points
+from deq_rul.importing.tables import describe_words, file_stem, mark_origin, plain_text, refuse_repeats
 
-EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+logger = logging.getLogger(__name__)
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat")
-LARGE_BYTES = 200_000_000  # from here on, readings are held as float32 from the start
+COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+LARGE_BYTES = 200_000_000  # from here on, columns take their final, compact types as they are read
+COMPRESSION_RATIO = 5  # about what gzip makes of a table of readings
+
+File = Path | zipfile.Path
 
 
 @dataclass(frozen=True)
@@ -32,108 +46,150 @@ class _Part:
     lines: np.ndarray
 
 
-def read_table(paths: Sequence[Path], unit: str | None = None) -> pd.DataFrame:
-    """Read files and folders as one table. `unit` names the unit column, if it is known.
+def read_table(paths: Sequence[Path | zipfile.Path], unit: str | None = None) -> pd.DataFrame:
+    """Read files, folders and zips as one table. `unit` names the unit column, if it is known.
 
     Where a folder or several files have no unit column, each file is a unit, named by its stem.
     """
-    files = [file for path in paths for file in _files_in(Path(path))]
+    files = [file for path in paths for file in _files_in(path)]
     if not files:
         raise InputError("No file was given. Name a table, or a folder with a file for each unit.")
     check_limit("files", len(files), "The input")
-    size = sum(file.stat().st_size for file in files)
-    check_limit("bytes", size, "The input")
-    parts, rows = [], 0
+    check_limit("bytes", sum(map(_size, files)), "The input")
+    unpacked = sum(_size(file) * (COMPRESSION_RATIO if file.suffix.lower() in COMPRESSED else 1) for file in files)
+    parts = []
+    rows = 0
+    separators: dict[str, str] = {}
     for file in files:
-        parts.append(_read(file, unit, large=size > LARGE_BYTES))
+        parts.append(_read(file, unit, unpacked > LARGE_BYTES, separators))
         rows += len(parts[-1].lines)
         check_limit("rows", rows, "The input")
     frame = _stack(parts)
-    has_unit = names.find(unit, list(frame)) or names.matching(names.UNIT, frame)
-    by_file = not has_unit and (len(files) > 1 or Path(paths[0]).is_dir())
-    if by_file:
-        stems = [file.stem for file in files]
-        _refuse_repeats(stems, "The units are named after their files, and several files are")
+    unit_column = names.find(unit, list(frame)) or next(iter(names.matching(names.UNIT, frame)), None)
+    is_folder = isinstance(paths[0], Path) and paths[0].is_dir()
+    unit_from_file = not unit_column and (len(files) > 1 or is_folder)
+    if unit_from_file:
+        stems = [file_stem(file.name) for file in files]
+        refuse_repeats(stems, "The units are named after their files, and several files are")
         owner = np.repeat(np.arange(len(files)), [len(part.lines) for part in parts])
         frame.insert(0, unit or "unit", pd.Categorical.from_codes(owner, stems))
-    return mark_origin(frame, files, [part.lines for part in parts], by_file)
+    answers = _answers_beside(files[0]) if len(files) == 1 else None
+    if answers and unit_column and not names.matching(names.LABEL, frame):
+        frame["rul"] = true_rul(frame, unit_column, answers.read_text("utf-8-sig", "replace"), str(answers))
+    return mark_origin(frame, [str(file) for file in files], [part.lines for part in parts], unit_from_file)
 
 
-def _files_in(path: Path) -> list[Path]:
+def _files_in(path: File) -> list[File]:
+    path = Path(path) if isinstance(path, str) else path
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
-    if not path.is_dir():
+    inside: list[File]
+    if path.is_dir():
+        inside = sorted(path.iterdir(), key=str)
+    elif isinstance(path, Path) and path.suffix.lower() == ".zip":
+        with _reading(path):
+            archive = zipfile.ZipFile(path)
+        inside = [zipfile.Path(archive, member) for member in sorted(archive.namelist())]
+        if len(inside) == 1:
+            return inside
+    else:
         return [path]
-    tables = [file for file in sorted(path.iterdir()) if file.suffix.lower() in EXCEL + PARQUET + TEXT]
-    tables = [file for file in tables if not file.name.lower().startswith((".", "~$", "readme", "rul_fd"))]
+    tables = [file for file in inside if _format(file) in WORKBOOKS + PARQUET + TEXT]
+    tables = [file for file in tables if not file.name.lower().startswith((".", "~$", "readme", "rul_"))]
     if not tables:
         raise InputError(f"{path} holds no CSV, TSV, Excel or Parquet file. Name the folder that does.")
     return tables
 
 
-def _read(path: Path, unit: str | None, large: bool) -> _Part:
+def _format(file: File) -> str:
+    name = file.stem if file.suffix.lower() in COMPRESSED else file.name
+    return Path(name).suffix.lower()
+
+
+def _size(file: File) -> int:
+    return file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
+
+
+def _answers_beside(file: File) -> File | None:
+    """The file `RUL_X` that goes with `test_X`, if there is one."""
+    stem = file_stem(file.name).lower()
+    if "test" not in stem:
+        return None
+    wanted = stem.replace("test", "rul", 1)
+    folder = cast(File, file.parent)
+    return next((other for other in folder.iterdir() if other.stem.lower() == wanted), None)
+
+
+@contextmanager
+def _reading(file: File) -> Iterator[None]:
     try:
-        if path.suffix.lower() in PARQUET:
-            part = _from_parquet(path, unit)
-        elif path.suffix.lower() in EXCEL:
-            part = _from_sheet(read_excel(path), path, unit, large)
-        elif is_nasa(head := read_head(path)):
-            frame = with_answers(read_nasa(path), path)
-            part = _Part({name: [_as_arrow(frame[name])] for name in frame}, frame.index.to_numpy())
-        else:
-            part = _from_sheet(read_delimited(path, head), path, unit, large)
+        yield
     except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', Excel or Parquet.") from None
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{path} cannot be read ({error}). Check the file, or export it again.") from None
-    if not len(part.lines):
-        raise InputError(f"{path} has column names and no rows. Export it again, or leave it out.")
-    return part
+        raise InputError(f"{file} changes its encoding part of the way in. Save it as 'CSV UTF-8'.") from None
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, pa.ArrowException) as error:
+        raise InputError(f"{file} cannot be read ({error}). Check the file, or export it again.") from None
 
 
-def _as_arrow(column: pd.Series) -> pa.Array:
-    return pa.array(column.to_numpy() if column.dtype.kind in "if" else list(map(str, column)))
+def _read(file: File, unit: str | None, is_large: bool, separators: dict[str, str]) -> _Part:
+    decompress = COMPRESSED.get(file.suffix.lower(), lambda stream: stream)
+    with _reading(file), file.open("rb") as raw, decompress(raw) as stream:
+        if _format(file) in PARQUET:
+            return _from_parquet(stream, str(file), unit)
+        if _format(file) in WORKBOOKS:
+            check_limit("Excel bytes", _size(file), file)
+            return _from_sheet(read_workbook(stream, str(file)), str(file), unit, is_large)
+        return _from_sheet(read_delimited(stream, str(file), _size(file), separators), str(file), unit, is_large)
 
 
-def _from_parquet(path: Path, unit: str | None) -> _Part:
+def _from_parquet(stream: IO[bytes], source: str, unit: str | None) -> _Part:
     import pyarrow.parquet as pq
 
-    with pq.ParquetFile(path) as file:
-        rows, header = file.metadata.num_rows, file.schema_arrow.names
-        check_limit("rows", rows, path)
-        check_limit("columns", len(header), path)
-        _refuse_repeats(header, f"Several columns of {path} are")
-        columns: dict[str, list[pa.Array]] = {name: [] for name in header}
-        for name in header:
+    schema = pq.read_schema(stream)
+    check_limit("columns", len(schema), source)
+    refuse_repeats(schema.names, f"Several columns of {source} are")
+    text = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
+    with pq.ParquetFile(stream, read_dictionary=text) as file:
+        rows = file.metadata.num_rows
+        check_limit("rows", rows, source)
+        is_large = rows * len(schema) * 8 > LARGE_BYTES
+        columns: dict[str, list[pa.Array]] = {name: [] for name in schema.names}
+        for name in schema.names:
             for chunk in file.read([name]).column(0).chunks:
-                narrow = chunk.type == pa.float64() and rows * len(header) * 8 > LARGE_BYTES and name != unit
+                narrow = is_large and chunk.type == pa.float64() and name != unit
                 columns[name].append(_narrowed(chunk.to_numpy(False), name) if narrow else chunk)
-    return _Part(columns, np.arange(1, rows + 1))
+    return _Part(columns, np.arange(1, rows + 1, dtype=np.int32))
 
 
-def _from_sheet(sheet: Sheet, path: Path, unit: str | None, large: bool) -> _Part:
-    header = [name or f"Unnamed: {i}" for i, name in enumerate(sheet.names)]
-    _refuse_repeats(header, f"Several columns of {path} are")
+def _from_sheet(sheet: Sheet, source: str, unit: str | None, is_large: bool) -> _Part:
+    header = [plain_text(name) or f"Unnamed: {i}" for i, name in enumerate(sheet.names)]
+    refuse_repeats(header, f"Several columns of {source} are")
     as_typed = {names.find(unit, header), *filter(names.is_identifier, header)}
     columns: dict[str, list[pa.Array]] = {name: [] for name in header}
-    lines, rows = [np.empty(0, np.int64)], 0
-    for block, numbers in sheet.blocks:
-        if not (keep := _data_rows(block, len(numbers))).all():
-            block, numbers = [text.filter(keep) for text in block], numbers[keep]
-        lines.append(numbers)
-        check_limit("rows", rows := rows + len(numbers), path)
-        for name, text in zip(header, block, strict=False):
-            chunk = text if name in as_typed else _typed(text, name, sheet.decimal_comma, large)
-            columns[name].append(chunk)
-            # Many small chunks share pages across columns, and those are never handed back to the system.
-            if len(lines) % 32 == 1 and all(other.type == chunk.type for other in columns[name][-32:]):
-                columns[name][-32:] = [pa.concat_arrays(columns[name][-32:], pa.system_memory_pool())]
+    words: dict[str, Counter[str]] = {name: Counter() for name in header}
+    lines = [np.empty(0, np.int32)]
+    rows = 0
+    for block, line_numbers in sheet.blocks:
+        if not (keep := _data_rows(block)).all():
+            block = [text.filter(keep) for text in block]
+        lines.append(line_numbers[keep])
+        rows += len(lines[-1])
+        check_limit("rows", rows, source)
+        for name, text in zip(header, block, strict=True):
+            if name in as_typed:
+                columns[name].append(text.dictionary_encode())
+            elif is_large:
+                columns[name].append(_compact(text, name, sheet.decimal_comma, words[name]))
+            else:
+                columns[name].append(_typed(text, sheet.decimal_comma))
+    for name in header:
+        if words[name]:
+            logger.info("%s", describe_words(name, words[name]))
     return _Part(columns, np.concatenate(lines))
 
 
-def _data_rows(block: list[pa.Array], rows: int) -> np.ndarray:
+def _data_rows(block: list[pa.Array]) -> np.ndarray:
     """False for the empty rows, and for a row of totals below the others."""
-    keep = np.zeros(rows, bool)
+    keep = np.zeros(len(block[0]), bool)
     for text in block:
         keep |= pc.not_equal(pc.utf8_trim_whitespace(text), "").to_numpy(False)
         if keep.all():
@@ -144,25 +200,42 @@ def _data_rows(block: list[pa.Array], rows: int) -> np.ndarray:
     return keep
 
 
-def _typed(text: pa.Array, name: str, decimal_comma: bool, large: bool) -> pa.Array:
-    """Numbers, if every cell is one or is missing and none is a name such as `007`."""
-    text = with_decimal_points(text) if decimal_comma else text
-    values, bad = parse_numbers(text)
-    whole = np.array_equal(values, np.trunc(values)) and np.abs(values).max(initial=0) < 2**53
-    if bad.any() or (whole and values[pc.starts_with(text, "0").to_numpy(False)].any()):
-        return text
-    if whole:
-        return pa.array(values).cast(pa.int64())
-    return _narrowed(values, name) if large else pa.array(values)
+def _typed(text: pa.Array, decimal_comma: bool) -> pa.Array:
+    """Numbers, if every cell is one or is missing and none is a name such as `007`. Otherwise text."""
+    encoded = text.dictionary_encode()
+    cells = with_decimal_points(encoded.dictionary) if decimal_comma else encoded.dictionary
+    values, is_word, is_garbled = parse_numbers(cells)
+    are_whole = np.array_equal(values, np.trunc(values)) and np.abs(values).max(initial=0) < 2**53
+    padded = pc.any(pc.match_substring_regex(cells, r"^0\d+$")).as_py() if are_whole else False
+    if is_word.any() or is_garbled.any() or padded:
+        return pa.DictionaryArray.from_arrays(encoded.indices, cells)
+    return pa.array(values.astype(np.int64) if are_whole else values).take(encoded.indices)
+
+
+def _compact(text: pa.Array, name: str, decimal_comma: bool, words: Counter[str]) -> pa.Array:
+    """As `_typed`, but never text that is mostly fractions or timestamps: as text, those would fill the memory."""
+    sample = _typed(text[:: max(len(text) // 1000, 1)], decimal_comma)
+    if pa.types.is_dictionary(sample.type):
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.timestamp("us"))
+        sample = pa.array(parse_numbers(sample.dictionary).values)
+    if names.matching(names.VALUE, [name]) or (sample.to_numpy(False) % 1 > 0).any():
+        values, is_word, is_garbled = parse_numbers(with_decimal_points(text) if decimal_comma else text)
+        states = text.filter(is_word).to_pylist()
+        # Words that are more than a gap, such as a tag's `Running`, are read later, and so must stay.
+        if not is_garbled.any() and not any(word.lower() in TRUTH for word in set(states)):
+            words.update(states)
+            return _narrowed(values, name)
+    return _typed(text, decimal_comma)
 
 
 def _narrowed(values: np.ndarray, name: str) -> pa.Array:
     """Float32, which the readings end up as anyway, unless the column may be a clock or a countdown."""
     head = values[:1000]
-    steady = max((head[1:] > head[:-1]).sum(), (head[1:] < head[:-1]).sum()) > 0.8 * len(head)
-    named = names.matching(names.TIME, [name]) or names.matching(names.LABEL, [name])
-    exact = steady or named or (np.abs(values) > 2**24).any()
-    return pa.array(values).cast(pa.float64() if exact else pa.float32())
+    is_steady = max((head[1:] > head[:-1]).sum(), (head[1:] < head[:-1]).sum()) > 0.8 * len(head)
+    is_named = names.matching(names.TIME, [name]) or names.matching(names.LABEL, [name])
+    needs_precision = is_steady or is_named or (np.abs(values) > 2**24).any()
+    return pa.array(values).cast(pa.float64() if needs_precision else pa.float32())
 
 
 def _stack(parts: list[_Part]) -> pd.DataFrame:
@@ -178,22 +251,18 @@ def _stack(parts: list[_Part]) -> pd.DataFrame:
     check_limit("columns", len(header), "The input")
     columns = {}
     for name in header:
-        chunks = [c for part in parts for c in part.columns.pop(name, None) or [pa.nulls(len(part.lines))]]
+        chunks = [chunk for part in parts for chunk in part.columns.pop(name, None) or [pa.nulls(len(part.lines))]]
         columns[name] = _joined(chunks)
-        if len(columns[name]) > 1_000_000:
-            pa.default_memory_pool().release_unused()
+        del chunks
+        pa.default_memory_pool().release_unused()
     return pd.DataFrame(columns, copy=False)
 
 
 def _joined(chunks: list[pa.Array]) -> pd.Series:
     types = {chunk.type for chunk in chunks} - {pa.null()} or {pa.float64()}
-    if len(types) > 1:
-        numeric = all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in types)
-        types = {pa.float64() if numeric else pa.string()}
-    column = pa.chunked_array([chunk.cast(*types, safe=False) for chunk in chunks])
-    return (column.dictionary_encode() if column.type == pa.string() else column).to_pandas()
-
-
-def _refuse_repeats(found: list[str], what: str) -> None:
-    if repeated := [name for name, count in Counter(found).items() if count > 1]:
-        raise InputError(f"{what} called {names.listed(repeated)}. Give each a name of its own.")
+    if all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in types) and len(types) > 1:
+        types = {pa.float64()}
+    if len(types) == 1 and not pa.types.is_dictionary(*types):
+        return pa.chunked_array([chunk.cast(*types, safe=False) for chunk in chunks]).to_pandas()
+    encoded = [chunk.cast(pa.string()).dictionary_encode() for chunk in chunks]
+    return pa.chunked_array(encoded).to_pandas()

@@ -19,6 +19,7 @@ from deq_rul.importing.convert import to_lives
 from deq_rul.importing.files import read_table
 from deq_rul.importing.nasa import COLUMNS
 from deq_rul.importing.proposal import propose_layout
+from deq_rul.importing.summary import describe_lives
 from deq_rul.importing.tables import Tables
 
 logger = logging.getLogger(__name__)
@@ -63,8 +64,8 @@ def read_source(source: Source, part: Part) -> pd.DataFrame | None:
         return simulate(max(source.simulated_units // 2, 1), seed=0, in_service=True)
     if source.name in cmapss.SUBSETS:
         given = os.environ.get("CMAPSS_SOURCE") or None
-        train, test = cmapss.load_subset(source.name, source.raw_folder, given, source.addresses, source.timeout)
-        return train if part == "readings" else test
+        wanted: cmapss.Part = "train" if part == "readings" else "test"
+        return cmapss.load_subset(source.name, wanted, source.raw_folder, given, source.addresses, source.timeout)
     return None
 
 
@@ -81,9 +82,22 @@ def ingest(
     tables = Tables(readings, log, attributes)
     fleet = _identify(source, tables)
     train = to_lives(tables, fleet.layout, purpose="train")
+    if fleet.kind == "files":
+        logger.info(
+            "Understood %s as:\n%s\n%s", source.name, fleet.layout.describe(), describe_lives(train, log, fleet.layout)
+        )
+    if not train.failed.any():
+        raise InputError(
+            f"None of the {len(train.units):,} lives ends in a failure, and a model needs some. Say what marks one "
+            "with --event, --failure or --threshold, or give a longer history."
+        )
     if test_readings is None:
         return fleet, train, train.keep_units(np.zeros(len(train.units), bool))
     test = to_lives(Tables(test_readings, log, attributes), fleet.layout, purpose="score")
+    if not test.failed.any():
+        raise InputError(
+            "No test unit has a known failure. Give the test files a column of true RUL, or leave them out."
+        )
     return fleet, train, test
 
 
@@ -98,6 +112,16 @@ def load_fleet(source: Source) -> tuple[FleetInfo, Lives, Lives]:
     )
 
 
+def inspect(source: Source) -> str:
+    """What a fleet's files were understood as: a layout file, with the lives that it gives in comments."""
+    readings = read_table(source.train, source.unit)
+    tables = Tables(readings, read_source(source, "log"), read_source(source, "attributes"))
+    layout = propose_layout(tables, source)
+    summary = describe_lives(to_lives(tables, layout, purpose="train"), tables.log, layout)
+    comments = "".join(f"# {line}\n" for line in summary.splitlines())
+    return comments + layout.to_yaml()
+
+
 def _identify(source: Source, tables: Tables) -> FleetInfo:
     readings = tables.readings
     if not source.train and source.name in cmapss.SUBSETS and tuple(readings.columns) == COLUMNS:
@@ -108,5 +132,4 @@ def _identify(source: Source, tables: Tables) -> FleetInfo:
     layout = propose_layout(tables, source)
     if source.simulated_units and not source.train:
         return FleetInfo(name=source.name, kind="simulated", layout=layout)
-    logger.info("Understood the columns of %s as:\n%s", source.name, layout.describe())
     return FleetInfo(name=source.name, kind="files", layout=layout)

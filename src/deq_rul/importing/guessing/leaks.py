@@ -13,6 +13,8 @@ COUNTDOWN = "counts down to failure, so it gives the answer away"
 WARNING_FLAG = "flags the last stretch before failure, so it gives the answer away"
 FRACTION = "is the fraction of life used, so it gives the answer away"
 LIFE = "is the unit's total life or failure date, so it gives the answer away"
+AT_THE_END = "is filled in only when a life ends, so it gives the answer away"
+OUTCOME = "tells the units that failed from the others, so it gives the answer away"
 COUNTER = "repeats the time or counts rows"
 
 STRAY_STEPS = 0.01  # the share of steps that may break a pattern, since exports have the odd wrong row
@@ -20,6 +22,13 @@ SLOPE_TOLERANCE = 0.02  # allows for values that were rounded when saved
 DISORDER_TOLERANCE = 5e-4  # rounding stays below it; the smoothest crack and laser records lie above it
 FEWEST_ROWS = 20  # fewer can fall into order by chance
 FEWEST_LIVES = 8  # likewise, for a value that is fixed for a life
+
+
+def is_fixed(values: np.ndarray, lives: Lives) -> bool:
+    """Whether no life has two values, and some have theirs more than once. NaN is no value."""
+    varies = np.fmax.reduceat(values, lives.first_rows) > np.fmin.reduceat(values, lives.first_rows)
+    repeats = np.add.reduceat(~np.isnan(values), lives.first_rows, dtype=np.int64) > 1
+    return bool(repeats.any() and not varies.any())
 
 
 def countdown_rate(values: np.ndarray, lives: Lives) -> float | None:
@@ -38,11 +47,13 @@ def countdown_rate(values: np.ndarray, lives: Lives) -> float | None:
 def why_not_an_input(values: np.ndarray, lives: Lives) -> str | None:
     """The reason to leave a column out, or None for a genuine reading."""
     known = np.flatnonzero(~np.isnan(values))
+    if len(known) > 2 and np.isin(known, lives.last_rows[lives.lengths > 1]).all():
+        return AT_THE_END
     steps = np.diff(values[known])[np.diff(lives.owner[known]) == 0]
     rises = (steps > 0).sum()
     falls = (steps < 0).sum()
     if rises + falls == 0:
-        return LIFE if _tells_life(values, lives) else None
+        return LIFE if _tells_life(values, lives) else OUTCOME if tells_outcome(values, lives) else None
     if min(rises, falls) > STRAY_STEPS * (rises + falls):
         return None
     if reason := _worked_out_from_the_end(values, lives):
@@ -113,3 +124,12 @@ def _tells_life(values: np.ndarray, lives: Lives) -> bool:
         if distinct >= FEWEST_LIVES / 2 and np.ptp(ends) > 0 and abs(np.corrcoef(fixed, ends)[0, 1]) > 0.9999:
             return True
     return False
+
+
+def tells_outcome(values: np.ndarray, lives: Lives) -> bool:
+    """Whether a column that is fixed for each life has one value on all the censored lives, and never on another."""
+    fixed = np.nan_to_num(np.fmax.reduceat(values, lives.first_rows), nan=np.inf)
+    if min(lives.failed.sum(), (~lives.failed).sum()) < FEWEST_LIVES / 2 or len(fixed) < 2 * FEWEST_LIVES:
+        return False
+    of_censored = np.unique(fixed[~lives.failed])
+    return len(of_censored) == 1 and not (fixed[lives.failed] == of_censored[0]).any()
