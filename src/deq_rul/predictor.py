@@ -1,6 +1,7 @@
 """A fitted model for users' tables."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeAlias, TypedDict, Unpack
 
@@ -32,7 +33,7 @@ class Context(TypedDict, total=False):
 
     log: pd.DataFrame | None  # the maintenance log
     attributes: pd.DataFrame | None  # the asset register
-    age: str | None  # the column with an hour meter, an install date or a running flag
+    age: str | float | None  # the column with an hour meter, an install date or a running flag, or a starting age
     as_of: Any  # the time to answer for. Later rows are left out
 
 
@@ -73,6 +74,14 @@ class Predictor:
     def present_lives(self, units: Units, **context: Unpack[Context]) -> Lives:
         """Each asset's present life, as of the time given, or else of the newest reading where time is dates."""
         return as_of_newest(self.lives(units, **context), self.model.fleet.layout)
+
+    def _audited_lives(self, units: Units, **context: Unpack[Context]) -> Lives:
+        """Histories that mark no failure are taken to end in one only if their readings bear that out."""
+        lives = self.lives(units, "audit", **context)
+        if not lives.failed.any():
+            with suppress(InputError):
+                return self.lives(units, "score", **context)
+        return lives
 
     def _level(self, level: float | None) -> float:
         return self.model.settings.uncertainty.level if level is None else level
@@ -201,16 +210,15 @@ class Predictor:
         if against is not None and against.model.fleet.layout.time_unit != layout.time_unit:
             raise InputError("The two models count time in different units, so they cannot be compared.")
 
-        def advice(predictor: Predictor, lives: Lives) -> pd.DataFrame:
+        def advice(predictor: Predictor) -> pd.DataFrame:
+            lives = predictor._audited_lives(units, **context)
             terms = Terms.of(lives, layout, lead_time, failure_cost)
             return audit.advice_since(predictor.model, lives, layout.instant(since), terms, level)
 
-        lives = self.lives(units, "audit", **context)
-        rows = advice(self, lives)
+        rows = advice(self)
         drift = self.drift(units, **context)
         report = audit.audit(rows, self.model, level)
         report["drift"] = {"drifted": drift.drifted, "sensors": drift.sensors, "summary": drift.summary}
         if against is not None:
-            other_rows = advice(against, against.lives(units, "audit", **context))
-            report["against"] = audit.compare(rows, other_rows, self.model, against.model, level)
+            report["against"] = audit.compare(rows, advice(against), self.model, against.model, level)
         return audit.plain(report)

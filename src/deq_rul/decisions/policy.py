@@ -5,7 +5,7 @@ Costs are in planned services, and C is a failure's. Servicing a unit after a fu
     V(t) = g * E[min(RUL, t)] - (C - 1) * P(RUL <= t),
 
 where g is what a unit of running time costs under the best fixed-age replacement. A unit is due at the t that
-maximises V. That is one step of policy improvement (Howard, 1960) from that replacement, so no threshold is fitted.
+maximises V. That is one step of policy improvement (Howard, 1960) from that replacement.
 """
 
 import numpy as np
@@ -15,6 +15,11 @@ from deq_rul.model import Model
 
 LEAD_SHARE = 0.16  # of the horizon, when no lead time is given: 20 cycles for C-MAPSS
 RISKS = 1 / (1 + np.exp(np.linspace(10, 0, 31)))  # at which V is compared. A unit is due by its median at the latest
+# In planned services. Of two peaks of V this close, the later is taken: a heavy tail makes a spurious early one,
+# and readings that arrive meanwhile can still bring the service forward.
+WORTH_OF_WAITING = 0.2
+# In failures. A policy learnt from n failures costs more than the fitted law says, by the factor 1 + this / n.
+COST_OF_IGNORANCE = 2
 CLEARLY_SHORT = 0.9  # of the horizon: a `rul` below this is a forecast of failure, not an effect of the cap
 WEIBULL_HAZARDS = np.geomspace(1e-6, 50, 400)  # the cumulative hazards at which replacement ages are tried
 
@@ -44,15 +49,25 @@ def expected_running(times: np.ndarray, risks: np.ndarray) -> np.ndarray:
 def service_value(times: np.ndarray, risks: np.ndarray, failure_cost: np.ndarray | float, model: Model) -> np.ndarray:
     """V at ascending `times`, (times, rows), by each of which the unit has failed with the chance in `risks`."""
     cost_rate = fixed_age_cost_rate(model.mean_life, model.life_shape, failure_cost)
+    cost_rate = cost_rate * (1 + COST_OF_IGNORANCE / max(model.calibration.failures, 1))
     return cost_rate * expected_running(times, risks) - (failure_cost - 1) * risks
 
 
 def time_until_due(distribution: Distribution, failure_cost: np.ndarray | float, model: Model) -> np.ndarray:
     """For each row. It never contradicts `rul` by coming later."""
     times = distribution.quantiles(RISKS)
-    best = service_value(times, RISKS[:, None], failure_cost, model).argmax(0)
+    risks = RISKS[:, None]
+    value = service_value(np.minimum(times, distribution.reach), risks, failure_cost, model)
+    # Training cannot say what running past its reach earns. A unit that gets there keeps the rest of a mean life.
+    beyond = times >= distribution.reach
+    value += beyond * (1 - risks) * max(1 - distribution.reach / model.mean_life, 0)
+
+    rising = np.diff(value, axis=0, prepend=-np.inf) > 0
+    near_best = rising & (value >= value.max(0) - WORTH_OF_WAITING)
+    best = np.where(near_best, times, 0).max(0)
+    best = np.where(best >= distribution.reach, times[-1], best)
     # The next chance to order is one row away, so that row's wait counts too.
-    due = np.maximum(times[best, np.arange(len(best))] - model.step, 0)
+    due = np.maximum(best - model.step, 0)
     within_horizon = (due < model.horizon) | (distribution.rul < CLEARLY_SHORT * model.horizon)
     return np.where(within_horizon, np.minimum(due, distribution.rul), due)
 
