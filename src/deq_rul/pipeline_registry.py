@@ -7,17 +7,21 @@ from kedro.io.core import is_parameter
 from kedro.pipeline import Pipeline
 
 from deq_rul import pipelines
-from deq_rul.integrations.loader import configured_fleets
+from deq_rul.integrations.loader import configured_fleets, current_loader
 from deq_rul.integrations.namespaces import STAGES
+from deq_rul.pipelines import ingestion
+from deq_rul.pipelines.ingestion.pipeline import OPTIONAL_TABLES
 from deq_rul.pipelines.reporting import compare_fleets
 
 SHIPPED = (*STAGES, "prediction", "plan", "forecast", "audit", "drift", "robustness", "study")
 
 
-def _for_each_fleet(template: Pipeline, name: str, fleets: list[str]) -> Pipeline:
+def _for_fleet(template: Pipeline, name: str, fleet: str) -> Pipeline:
     """Nodes are named `<fleet>.<pipeline>.<node>`, and datasets and parameters `<fleet>.<name>`."""
-    grouped = Pipeline(template, namespace=name, prefix_datasets_with_namespace=False)
-    return Pipeline([Pipeline(grouped, namespace=fleet) for fleet in fleets])
+    if name == "ingestion":  # without the tables that the fleet lacks, which would only crowd the graph
+        tables = [table for table in OPTIONAL_TABLES if not current_loader().lacks(fleet, table)]
+        template = ingestion.create_pipeline(tables)
+    return Pipeline(Pipeline(template, namespace=name, prefix_datasets_with_namespace=False), namespace=fleet)
 
 
 def register_pipelines() -> dict[str, Pipeline]:
@@ -26,10 +30,10 @@ def register_pipelines() -> dict[str, Pipeline]:
     templates = {name: import_module(f"{pipelines.__name__}.{name}").create_pipeline() for name in folders}
     of_a_fleet = {dataset for name in SHIPPED for dataset in templates[name].datasets() if not is_parameter(dataset)}
     fleets = configured_fleets()
-    registered = {
-        name: _for_each_fleet(template, name, fleets) if template.inputs() & of_a_fleet else template
-        for name, template in templates.items()
-    }
+    registered = dict(templates)
+    for name, template in templates.items():
+        if template.inputs() & of_a_fleet:
+            registered[name] = Pipeline([_for_fleet(template, name, fleet) for fleet in fleets])
     registered["reporting"] += compare_fleets(fleets)
     registered["study"] += registered["ingestion"]
     full = Pipeline([registered[stage] for stage in STAGES])

@@ -1,5 +1,6 @@
 """Kedro's configuration, with a section of parameters and a set of input tables for each fleet."""
 
+import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -23,12 +24,10 @@ LOADER_ARGUMENTS: dict[str, Any] = {
 
 DATASETS = "deq_rul.integrations.datasets"
 FLEET_TABLE = f"{DATASETS}.FleetTable"
-REPLACED_TYPES = {
-    # Release 0.1 kept these in another module.
-    **{f"deq_rul.datasets.{name}": f"{DATASETS}.{name}" for name in ("File", "Json", "Parquet", "Csv", "Png")},
-    **{f"deq_rul.datasets.{name}": f"{DATASETS}.{name}" for name in ("LivesFile", "Model")},
-    # The stock dataset cannot load what it saved, and a fleet's figures are read into its archive.
-    "matplotlib.MatplotlibDataset": f"{DATASETS}.Png",
+# Catalogs written for release 0.1 name these types in another module.
+EARLIER_TYPES = {
+    f"deq_rul.datasets.{name}": f"{DATASETS}.{name}"
+    for name in ("File", "Json", "Parquet", "Csv", "Png", "LivesFile", "Model")
 }
 
 
@@ -59,21 +58,29 @@ class FleetConfigLoader(OmegaConfigLoader):
         if key == "parameters":
             return self._written | self.fleets
         if key == "catalog":
-            return self._catalog(super().__getitem__(key))
+            return copy.deepcopy(self._catalog)
         return super().__getitem__(key)
 
-    def _catalog(self, entries: dict[str, Any]) -> dict[str, Any]:
+    def lacks(self, fleet: str, table: str) -> bool:
+        """Whether the fleet's `log` or `attributes` would be read from its `data` parameters, which name none."""
+        entry = self._catalog.get(f"{fleet}.{table}", {})
+        return entry.get("type") == FLEET_TABLE and not entry["data"][table]
+
+    @cached_property
+    def _catalog(self) -> dict[str, Any]:
         """A FleetTable becomes an entry for each fleet, with the fleet's `data`. The user's own entries win."""
         tables = {}
         others = {}
-        for name, entry in entries.items():
+        for name, entry in super().__getitem__("catalog").items():
             kind = entry.get("type") if isinstance(entry, dict) else None
             if kind == FLEET_TABLE:
                 tables |= {
                     name.format(fleet=fleet): entry | {"data": own["data"]} for fleet, own in self.fleets.items()
                 }
-            elif kind in REPLACED_TYPES and ("_figure" in name or kind.startswith("deq_rul")):
-                others[name] = entry | {"type": REPLACED_TYPES[kind]}
+            elif kind in EARLIER_TYPES:
+                others[name] = entry | {"type": EARLIER_TYPES[kind]}
+            elif name.endswith("_figure") and str(kind).endswith("MatplotlibDataset"):
+                others[name] = entry | {"type": f"{DATASETS}.Png"}  # the stock one cannot load it for the archive
             else:
                 others[name] = entry
         return tables | others

@@ -8,7 +8,7 @@ from kedro.framework.session import KedroSession
 from kedro.io import DatasetError
 from yaml import YAMLError
 
-from deq_rul.errors import plain_cause
+from deq_rul.errors import InputError, plain_cause
 from deq_rul.integrations.locks import LOCKS
 from deq_rul.integrations.runs import ending_open_runs
 
