@@ -17,7 +17,8 @@ LEVELS = len(LEVEL_WINDOWS)
 LEAST_LASTING_VARIANCE = 0.05  # of a standardised residual, whose local means have a variance of 1
 NORMAL_PEAK = 4.0  # the largest score that normal noise gives one sensor in about a hundred lives
 PEAK_QUANTILE = 0.98  # of the lives' largest scores
-RIVAL = 0.85  # a sensor whose residual is this near the largest could as well be the faulty one
+RIVAL = 6.0  # twice a log likelihood ratio: a sensor that explains the residuals this nearly as well is suspect too
+TWINS = 0.97  # and so is one whose residual is this near the largest, since no relation is known so exactly
 
 
 @kernel
@@ -106,7 +107,8 @@ def _suspects(means: np.ndarray, squares: np.ndarray) -> int:
     """
     sizes = np.abs(means) * (squares > squares.max() / 4)
     bits = 0
-    for c, suspect in enumerate(sizes >= RIVAL * sizes.max()):
+    near = sizes / sizes.max()
+    for c, suspect in enumerate((near > TWINS) | (squares.max() * (1 - near**2) < RIVAL)):
         if suspect:
             bits |= 1 << c
     return bits

@@ -61,6 +61,7 @@ class Examined(NamedTuple):
     suspects: np.ndarray  # sensors in use that disagree with the rest
     disagreement: np.ndarray  # the largest score among the sensors in use
     level: np.ndarray  # as in `Course`
+    recovery: np.ndarray
     fall: np.ndarray
     begun: np.ndarray
     first: np.ndarray
@@ -168,9 +169,17 @@ class CrossCheck(Record):
         z[np.repeat(unpacked(aside[copies.examples], z.shape[1]), copies.lives.lengths, 0)] = np.nan
         places, order = np.unique(copies.rows, return_inverse=True)
         results, compared = self._examine_once(z, scored.regime[copies.sources], starts, places)
-        suspects, disagreement, level, fall, begun, first = (each[order] for each in results)
+        suspects, disagreement, level, recovery, fall, begun, first = (each[order] for each in results)
         departures = scored.unscreened[copies.sources].take(self.columns, 1).clip(-WIDEST, WIDEST) - compared.expected
         unexplained = unexplained_wear(departures, copies.lives.age, first, copies.rows, aside, self.safe_side, horizon)
         return Examined(
-            suspects, disagreement, level, fall, copies.sources[begun], copies.sources[first], aside, unexplained
+            suspects,
+            disagreement,
+            level,
+            recovery,
+            fall,
+            copies.sources[begun],
+            copies.sources[first],
+            aside,
+            unexplained,
         )

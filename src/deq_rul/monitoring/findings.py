@@ -21,6 +21,7 @@ def _texts(text: str | Callable[..., str], values: np.ndarray | None, where: np.
 class Findings:
     def __init__(self, rows: int) -> None:
         self.doubt = np.ones(rows)
+        self.least_risk = np.zeros(rows)
         self.answered = np.ones(rows, bool)
         self.status = np.full(rows, OK, object)
         self.notes = np.full(rows, "", object)
@@ -28,6 +29,10 @@ class Findings:
     def widen(self, doubt: np.ndarray) -> None:
         """The largest doubt counts, since one fault often trips several checks."""
         self.doubt = np.minimum(np.fmax(self.doubt, doubt), MOST_DOUBT)
+
+    def allow_for(self, risk: np.ndarray) -> None:
+        """A risk of failure within the horizon that the estimators cannot see."""
+        self.least_risk = np.fmax(self.least_risk, risk)
 
     def note(self, where: np.ndarray, text: str | Callable[..., str], values: np.ndarray | None = None) -> None:
         if np.count_nonzero(where):

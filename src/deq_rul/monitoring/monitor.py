@@ -30,6 +30,7 @@ class Checked(NamedTuple):
     anchors: np.ndarray  # the row of `readings` to estimate from
     elapsed: np.ndarray  # time from the anchor to the moment asked about
     doubt: np.ndarray  # a factor on the distribution's scale, 1 or more
+    least_risk: np.ndarray  # P(RUL <= t) is at least this times t / horizon, whatever the estimators say
     status: np.ndarray  # OK, or why there is no answer
     missing: np.ndarray  # the share of recent information that was missing or set aside
     notes: np.ndarray  # what was set aside and why, or ""
@@ -90,7 +91,9 @@ class Monitor(Record):
             readings, places = bridged(readings, breaks, featuriser.step)
             anchors = places[anchors]
         missing = self._missing(usable, examined, elapsed, featuriser)
-        return Checked(readings, anchors, elapsed, findings.doubt, findings.status, missing, findings.notes)
+        return Checked(
+            readings, anchors, elapsed, findings.doubt, findings.least_risk, findings.status, missing, findings.notes
+        )
 
     def _missing(self, usable: Usable, examined: Examined, elapsed: np.ndarray, featuriser: Featuriser) -> np.ndarray:
         span = RECENT_SHARE * featuriser.horizon

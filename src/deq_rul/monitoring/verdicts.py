@@ -23,6 +23,10 @@ DISAGREEMENT_DOUBT = 0.8  # added as a sensor's score nears the alarm
 ASIDE_DOUBT = 0.25  # added for each sensor set aside
 UNEXPLAINED_DOUBT = 14.0  # added for each z-score of a departure that could be wear
 
+UNEXPLAINED_RISK = 0.12  # times u (1 + u), for a departure of u z-scores that could be wear: failure comes at about 3
+NOTABLE_RISK = 0.025  # a smaller one cannot move a 95% interval
+RECOVERY_RISK = 0.1
+
 FALL_DOUBT = 2.0  # added as a fall in wear nears a renewal
 RENEWAL_DOUBT = 1.5
 
@@ -49,6 +53,7 @@ def judge_rows(findings: Findings, usable: Usable, elapsed: np.ndarray, clock: C
     findings.widen(1 + SILENCE_DOUBT / featuriser.horizon * elapsed)
     findings.note(elapsed > SILENT_STEPS * clock.covers, "last usable reading was {:.4g} ago".format, elapsed)
     findings.widen(usable.jumped * MOST_DOUBT)
+    findings.allow_for(usable.jumped * 1.0)
     findings.note(usable.jumped, "latest readings jumped together: a glitch, a sudden fault or a renewal")
 
 
@@ -102,15 +107,18 @@ def judge_sensors(
     strayed = examined.aside & ~off_scale
     findings.note(off_scale > 0, lambda bits: f"{names(bits)} set aside: outside the training range", off_scale)
     findings.note(strayed > 0, lambda bits: f"{names(bits)} set aside: at odds with the other sensors", strayed)
-    may_be_wear = UNEXPLAINED_DOUBT * examined.unexplained
-    findings.widen(1 + ASIDE_DOUBT * is_aside.sum(1) + may_be_wear)
-    findings.note(may_be_wear > 1, "the interval allows for that being real wear")
+    findings.widen(1 + ASIDE_DOUBT * is_aside.sum(1) + UNEXPLAINED_DOUBT * examined.unexplained)
+    risk = UNEXPLAINED_RISK * examined.unexplained * (1 + examined.unexplained)
+    findings.allow_for(risk)
+    findings.note(risk > NOTABLE_RISK, "the interval allows for that being real wear")
 
 
 def judge_start(findings: Findings, usable: Usable, examined: Examined, renewed: np.ndarray, wear: Wear) -> None:
     time = usable.lives.time
     findings.widen(np.where(renewed, RENEWAL_DOUBT, 1 + FALL_DOUBT * wear.fall.suspicion(examined.fall)))
     findings.note(renewed, lambda row: f"looks renewed at {_shown(time[row])}: earlier rows set aside", examined.begun)
+    findings.allow_for(RECOVERY_RISK * wear.recovery.suspicion(examined.recovery) ** 2)
+    findings.withhold(examined.recovery > wear.recovery.alarm, "readings are moving in a way that training never saw")
     findings.note(examined.first > examined.begun, "first rows set aside: unlike those after them")
 
 

@@ -23,13 +23,14 @@ HIGH = 0.9  # the quantile of wear at each age that, less the median, is its spr
 
 
 @kernel
-def _falls(wear: np.ndarray, starts: np.ndarray, alarm: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each row: its recent mean wear; the best evidence of a recent fall; and the row of the latest renewal.
+def _falls(wear: np.ndarray, starts: np.ndarray, alarm: float) -> tuple[np.ndarray, ...]:
+    """For each row: recent mean wear, its recovery since the start, evidence of a sudden fall, and the latest renewal.
 
     Evidence is the fall in the mean, less LEAST_FALL, over its deviation for noise of 1. A life's first row stands
     in where it has had no renewal.
     """
     level = np.full(len(wear), np.nan)
+    recovery = np.zeros(len(wear))
     evidence = np.zeros(len(wear))
     renewal = np.empty(len(wear), np.int64)
     read_rows = np.empty(len(wear), np.int64)
@@ -59,8 +60,11 @@ def _falls(wear: np.ndarray, starts: np.ndarray, alarm: float) -> tuple[np.ndarr
             if count:
                 recent = min(count - first, WINDOW)
                 level[row] = (sums[count] - sums[count - recent]) / recent
+                early = first + HEAD_ROWS
+                if count - recent >= early + WINDOW:
+                    recovery[row] = (sums[early + WINDOW] - sums[early]) / WINDOW - level[row]
             renewal[row] = begun
-    return level, evidence, renewal
+    return level, recovery, evidence, renewal
 
 
 @kernel
@@ -94,6 +98,7 @@ class Course(NamedTuple):
     """An entry for each wanted row."""
 
     level: np.ndarray  # recent mean wear
+    recovery: np.ndarray  # how far that is below the wear early in the life
     fall: np.ndarray  # the evidence of a recent fall in wear, whether or not it counts as a renewal
     begun: np.ndarray  # the row of the latest renewal, or else the life's first
     first: np.ndarray  # the first row from there on that is sound
@@ -103,6 +108,7 @@ class Wear(Record):
     noise: Doubles  # (sensors,): from row to row
     head: Limit = Limit()  # on a first row's distance from those after it
     fall: Limit = Limit()
+    recovery: Limit = Limit()
     ages: Doubles = np.zeros(1)
     median: Doubles = np.zeros(1)  # of wear, at those ages
     spread: Doubles = np.array([UNLIMITED])
@@ -121,7 +127,7 @@ class Wear(Record):
         heads = np.array([_head_distances(z, first, noise).max() for first in long_enough])
         head = Limit.fit(heads, np.ones(len(heads)), len(heads), LEAST_HEAD_DISTANCE) if len(heads) else Limit()
 
-        level, evidence, _ = _falls(wear, starts, np.inf)
+        level, recovery, evidence, _ = _falls(wear, starts, np.inf)
         # A renewal is remembered, so it is a life's largest evidence that has to stay under the limit.
         peaks = np.maximum.reduceat(evidence, starts[:-1])
         peaks = np.minimum(peaks, RENEWAL_MARGIN * np.quantile(peaks, NOT_RENEWED))
@@ -142,6 +148,7 @@ class Wear(Record):
             noise=noise,
             head=head,
             fall=fall,
+            recovery=Limit.fit(recovery, weights, lives, LEAST_SCORE * wear_noise),
             ages=ages,
             median=median,
             spread=spread,
@@ -150,9 +157,15 @@ class Wear(Record):
         )
 
     def follow(self, z: np.ndarray, wear: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> Course:
-        level, evidence, renewal = _falls(wear, starts, self.fall.alarm)
+        level, recovery, evidence, renewal = _falls(wear, starts, self.fall.alarm)
         begun = renewal[rows]
-        return Course(level[rows], evidence[rows], begun, _sound_starts(z, begun, rows, self.noise, self.head.alarm))
+        return Course(
+            level[rows],
+            recovery[rows],
+            evidence[rows],
+            begun,
+            _sound_starts(z, begun, rows, self.noise, self.head.alarm),
+        )
 
     def excess_at(self, age: np.ndarray, level: np.ndarray) -> np.ndarray:
         return (level - np.interp(age, self.ages, self.median)) / np.interp(age, self.ages, self.spread)
