@@ -1,3 +1,4 @@
+import io
 import logging
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 
 from deq_rul.errors import InputError
 from deq_rul.fleet.layout import Hints
-from deq_rul.importing import files, limits
+from deq_rul.importing import files, limits, nasa
 from deq_rul.importing.convert import to_lives
 from deq_rul.importing.files import read_table
 from deq_rul.importing.proposal import propose_layout
@@ -39,6 +40,7 @@ SPELLINGS = {
     "dashes for units": PLAIN.replace("flow\n", "flow\n,-,-,-\n"),
     "total": PLAIN + "Total,,10.25,37\n",
     "upper case": PLAIN.upper(),
+    "set out with spaces": PLAIN.replace(",", "   "),
     "spaces": PLAIN.replace(",", ", "),
     "index": "".join(f"{i - 1 if i else ''},{line}\n" for i, line in enumerate(PLAIN.splitlines())),
 }
@@ -107,3 +109,52 @@ def test_a_model_fitted_on_a_folder_reads_a_table_and_the_reverse(tmp_path):
         layout = propose_layout(Tables(read_table([fitted])), Hints(event="none"))
         fleet = to_lives(Tables(read_table([given], layout.unit)), layout, purpose="audit")
         assert fleet.units.tolist() == units
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_encodings(tmp_path, encoding):
+    fleet = read(tmp_path / "a.csv", PLAIN.replace("heat", "heat (°C)").encode(encoding))
+    assert_plain(fleet)
+    assert fleet.columns == ("heat (°C)", "flow")
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.csv.bz2", "a.csv.xz", "a.zip"])
+def test_compressed_files(tmp_path, name):
+    pd.read_csv(io.StringIO(PLAIN), dtype=str, keep_default_na=False).to_csv(tmp_path / name, index=False)
+    assert_plain(read(tmp_path / name))
+    with pytest.raises(InputError, match="cannot be read"):
+        read(tmp_path / name, (tmp_path / name).read_bytes()[:40])
+
+
+def test_nasas_columns_in_a_csv_with_no_header(tmp_path):
+    (path := tmp_path / "a.csv").write_text("".join(f"1,{cycle}{',0.5' * 24},,\n" for cycle in (1, 2)))
+    assert list(read_table([path]))[:26] == list(nasa.COLUMNS) and len(read_table([path])) == 2
+
+
+@pytest.mark.parametrize("large_bytes", [0, files.LARGE_BYTES])
+def test_a_historians_states_are_missing_and_counted_by_word(tmp_path, caplog, monkeypatch, large_bytes):
+    monkeypatch.setattr(files, "LARGE_BYTES", large_bytes)
+    with caplog.at_level(logging.INFO):
+        fleet = read(
+            tmp_path / "a.csv",
+            PLAIN.replace("1.5,", "No Data,").replace("1.75", "No Data").replace("3.5", "I/O Timeout"),
+        )
+    assert list(np.isnan(fleet.values[:, 0])) == [True, False, True, False, True]
+    assert "'No Data' 2, 'I/O Timeout' 1" in caplog.text
+
+
+def test_a_name_with_a_non_breaking_space_is_one_unit(tmp_path):
+    fleet = read(tmp_path / "a.csv", PLAIN.replace("007,1", "P\u00a01,1").replace("007,2", "P 1,2"))
+    assert fleet.units.tolist() == ["P 1", "7", "NA"]
+
+
+def test_decimal_commas_typed_as_text_in_a_workbook(tmp_path):
+    frame = pd.read_csv(io.StringIO(PLAIN), dtype={"pump": str}, keep_default_na=False)
+    frame.assign(heat=["1,5", "2,25", 1.75, "1,25", 3.5]).to_excel(tmp_path / "a.xlsx", index=False)
+    assert_plain(read(tmp_path / "a.xlsx"))
+
+
+def test_a_file_with_far_too_many_rows_is_refused_before_it_is_read(tmp_path, monkeypatch):
+    monkeypatch.setitem(limits.LIMITS, "rows", 1000)
+    with pytest.raises(InputError, match="rows or more"):
+        read(tmp_path / "a.csv", PLAIN + "cut off\n" + "7,2,1.25,9\n" * 5000)

@@ -47,7 +47,7 @@ AgeKind = Literal["meter", "reset_meter", "installed", "running"]
 
 
 class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class Hints(_Frozen):

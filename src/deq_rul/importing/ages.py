@@ -46,15 +46,19 @@ def read_ages(table: Table, layout: Layout, order: Order, time: np.ndarray) -> t
         return age, known & (layout.calendar is None)
     if layout.age_kind == "running":
         return _running_time(order.arrange(table.numbers(name)), age, order, layout), known
+    if layout.age_kind == "installed" and not layout.age_from_new:
+        return age, known
     if layout.age_kind == "installed":
         before = _age_before_first_row(table, name, layout, order, time)
-        return age + np.repeat(np.nan_to_num(before), lengths), ~np.isnan(before) & layout.age_from_new
+        return age + np.repeat(np.nan_to_num(before), lengths), ~np.isnan(before)
     meter = order.arrange(table.numbers(name)) * _meter_scale(name, layout)
     for unit, (first, stop) in enumerate(zip(order.starts[:-1], order.starts[1:], strict=True)):
         known[unit] = np.isfinite(meter[first:stop]).any()
         if known[unit]:
             age[first:stop] = _metered_time(meter[first:stop], age[first:stop])
-    return age, known & layout.age_from_new
+    if not layout.age_from_new:
+        return age - np.repeat(age[order.starts[:-1]], lengths) + step, np.zeros(len(lengths), bool)
+    return age, known
 
 
 def _elapsed(time: np.ndarray, order: Order) -> np.ndarray:
@@ -104,8 +108,10 @@ def _metered_time(meter: np.ndarray, calendar_age: np.ndarray) -> np.ndarray:
         is_lone = shown[:-2] <= shown[2:]
         shown[1:-1][is_lone] = np.clip(shown[1:-1], shown[:-2], shown[2:])[is_lone]
     rises = np.diff(shown)
-    # A meter that falls was reset, and has run no longer than it shows or than the time that has passed.
-    rises = np.where(rises < 0, np.minimum(shown[1:], np.diff(calendar_age[rows])), rises)
+    # A meter that falls was reset. It has run no longer than it shows, or than it can in the time that has passed.
+    gaps = np.diff(calendar_age[rows])
+    top_rate = np.max(rises[gaps > 0] / gaps[gaps > 0], initial=1)
+    rises = np.where(rises < 0, np.minimum(shown[1:], top_rate * gaps), rises)
     total = shown[0] + np.append(0, np.cumsum(rises))
     latest = np.maximum(np.searchsorted(rows, np.arange(len(meter)), side="right") - 1, 0)
-    return np.maximum.accumulate(np.maximum(total[latest] + calendar_age - calendar_age[rows[latest]], 0))
+    return np.maximum.accumulate(np.maximum(total[latest] + (calendar_age - calendar_age[rows[latest]]), 0))

@@ -98,7 +98,7 @@ def conflicting_rows(records: Lives) -> np.ndarray:
         # Wherever there is daylight saving, it ends early on a Sunday in the local autumn.
         stamps = pd.DatetimeIndex(records.time[rows])
         has_time_of_day = (records.time != records.time.astype("datetime64[D]")).any()
-        is_that_hour = stamps.month.isin([4, 10, 11]) & (stamps.dayofweek == 6) & (stamps.hour < 4)
+        is_that_hour = stamps.month.isin([4, 10, 11]) & (stamps.day_of_week == 6) & (stamps.hour < 4)
         rows = rows[~(is_that_hour & has_time_of_day)]
     return rows
 

@@ -35,15 +35,16 @@ def _match_by(given: np.ndarray, assets: np.ndarray, part: str) -> np.ndarray:
 def find_asset_column(other: Table, unit: str | None, assets: np.ndarray) -> str:
     """The column of a log or a register that names the readings' assets: by its name, or else by its values."""
     same_name = other.find(unit)
-    candidates = [same_name] if same_name else names.matching(names.UNIT, other.columns) or list(other.columns)
-    matches = {name: len(set(match_assets(other.text(name)[1], assets)) - {NO_MATCH}) for name in candidates}
-    best = max(matches, key=matches.__getitem__)
-    if not matches[best]:
-        raise InputError(
-            f"{other.source} names none of the readings' units, which are {names.listed(assets, 5)}. "
-            "Give it a column with those names."
-        )
-    return best
+    for candidates in ([same_name] if same_name else names.matching(names.UNIT, other.columns), other.columns):
+        matches = {name: len(set(match_assets(other.text(name)[1], assets)) - {NO_MATCH}) for name in candidates}
+        if any(matches.values()):
+            return max(matches, key=matches.__getitem__)
+        if same_name:
+            break
+    raise InputError(
+        f"{other.source} names none of the readings' units, which are {names.listed(assets, 5)}. "
+        "Give it a column with those names."
+    )
 
 
 def join_register(table: Table, unit: str | None, register: Table, register_unit: str) -> Table:

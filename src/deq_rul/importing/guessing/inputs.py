@@ -17,6 +17,7 @@ from deq_rul.importing.guessing.draft import Draft, spelled
 from deq_rul.importing.records import level_codes
 from deq_rul.importing.spelling import MISSING, TRUTH, parse_numbers
 from deq_rul.importing.tables import Table
+from deq_rul.importing.thresholds import parse_threshold
 
 SAMPLE_ROWS = 100_000  # the tests on a column's shape look at whole lives of about this many rows
 FEWEST_SERIAL_NUMBERS = 6  # among fewer assets, ratings and the like often all differ by chance
@@ -99,8 +100,9 @@ def propose_fixed_columns(draft: Draft, table: Table, lives: Lives, from_registe
     """Leave out what gives the answer away, and take what is fixed for a life as attributes."""
     layout = draft.layout
     some_lives = wear.sample(lives, SAMPLE_ROWS)
+    signal = layout.threshold and table.find(parse_threshold(layout.threshold).column)
     attributes = []
-    for name in draft.free(table):
+    for name in [name for name in draft.free(table) if name != signal]:
         is_text = name in layout.levels
         is_open = draft.is_open("sensors") if name in layout.measured else draft.is_open("attributes")
         if (
