@@ -23,7 +23,7 @@ FIRST_ROW_ERRORS = (3, 10, 1000)  # in standard deviations
 
 
 YOUNG_SHARE = 0.16  # of the horizon: the rows from which a sensor that shows no wear is drawn
-TELLING_SENSORS = 4  # those that say most about health, of which each in turn is the only one to show wear
+TELLING_SENSORS = 4  # those that follow RUL most closely, of which each in turn is the only one to show wear
 REVERSED = (4, 2, 1)
 
 
@@ -164,8 +164,9 @@ class Corruptions:
         young = np.minimum(clean.lengths, self._rows(YOUNG_SHARE))[clean.owner]
         as_new = self.z[clean.starts[clean.owner] + self.rng.integers(young)]
         unworn = clean.values + (as_new - self.z) * self.deviation
-        worth = self.featuriser.health.worth
-        for column in np.intersect1d(self.featuriser.kept[np.argsort(-worth)[:TELLING_SENSORS]], self.sensors):
+        remaining = np.minimum(clean.remaining, self.featuriser.horizon)
+        trend = np.abs((remaining - remaining.mean()) @ np.nan_to_num(self.z[:, self.wearing]))
+        for column in np.array(self.wearing, np.int64)[np.argsort(-trend)[:TELLING_SENSORS]]:
             lives = self._with(self.is_sensor & ~self._only(column), unworn)
             yield Corrupted("wear that only one sensor shows", clean.columns[column], lives)
         new_z = np.zeros(len(clean.columns))

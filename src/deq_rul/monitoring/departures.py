@@ -10,8 +10,8 @@ from deq_rul.features.kernels import kernel
 
 LOOK_BACK = 200  # readings, evenly spread over the last two horizons
 FEWEST_READINGS = 3  # since the onset: fewer are a spike
-CHANCE = 9.0  # noise variances that the best of many onsets explains by chance
-CLEARLY = 2.0  # noise variances by which a step must fit better: in doubt, a departure is still growing
+CHANCE = 5.0  # noise variances that the best of many onsets explains by chance
+CLEARLY = 4.0  # noise variances by which a step must fit better: in doubt, a departure is still growing
 SURVIVAL = 0.16  # of the horizon: with each such span that a unit survives a step, it is e times less likely to be wear
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from deq_rul.features.preprocessing import OK
 
+MOST_RISK = 0.9  # short of certainty, so that the interval still holds what the estimators say
 MOST_DOUBT = 12.0  # which widens nearly any interval to the whole horizon
 
 
@@ -32,7 +33,7 @@ class Findings:
 
     def allow_for(self, risk: np.ndarray) -> None:
         """A risk of failure within the horizon that the estimators cannot see."""
-        self.least_risk = np.fmax(self.least_risk, risk)
+        self.least_risk = np.minimum(np.fmax(self.least_risk, risk), MOST_RISK)
 
     def note(self, where: np.ndarray, text: str | Callable[..., str], values: np.ndarray | None = None) -> None:
         if np.count_nonzero(where):

@@ -12,7 +12,7 @@ from deq_rul.features.featuriser import Featuriser
 from deq_rul.monitoring.bits import listed, packed, unpacked
 from deq_rul.monitoring.clock import Clock
 from deq_rul.monitoring.cross_check import CrossCheck, Examined
-from deq_rul.monitoring.findings import MOST_DOUBT, Findings
+from deq_rul.monitoring.findings import MOST_DOUBT, MOST_RISK, Findings
 from deq_rul.monitoring.usable import TOO_SPARSE, Usable
 from deq_rul.monitoring.wear import Wear
 
@@ -20,12 +20,13 @@ SILENT_STEPS = 3  # a longer wait since the last usable reading gets a note
 SILENCE_DOUBT = 0.5  # added for each horizon of that wait
 
 DISAGREEMENT_DOUBT = 0.8  # added as a sensor's score nears the alarm
+DISAGREEMENT_RISK = 0.08  # likewise
 ASIDE_DOUBT = 0.25  # added for each sensor set aside
 UNEXPLAINED_DOUBT = 14.0  # added for each z-score of a departure that could be wear
 
-UNEXPLAINED_RISK = 0.12  # times u (1 + u), for a departure of u z-scores that could be wear: failure comes at about 3
+UNEXPLAINED_RISK = 0.2  # times u (1 + u), for a departure of u z-scores that could be wear. Failure comes at about 3
 NOTABLE_RISK = 0.025  # a smaller one cannot move a 95% interval
-RECOVERY_RISK = 0.1
+RECOVERY_RISK = 0.1  # as wear that runs backwards nears the alarm
 
 FALL_DOUBT = 2.0  # added as a fall in wear nears a renewal
 RENEWAL_DOUBT = 1.5
@@ -53,7 +54,7 @@ def judge_rows(findings: Findings, usable: Usable, elapsed: np.ndarray, clock: C
     findings.widen(1 + SILENCE_DOUBT / featuriser.horizon * elapsed)
     findings.note(elapsed > SILENT_STEPS * clock.covers, "last usable reading was {:.4g} ago".format, elapsed)
     findings.widen(usable.jumped * MOST_DOUBT)
-    findings.allow_for(usable.jumped * 1.0)
+    findings.allow_for(usable.jumped * MOST_RISK)
     findings.note(usable.jumped, "latest readings jumped together: a glitch, a sudden fault or a renewal")
 
 
@@ -81,7 +82,9 @@ def judge_sensors(
 ) -> None:
     columns = cross_check.columns
     names = partial(listed, cross_check.names(featuriser))
-    findings.widen(1 + DISAGREEMENT_DOUBT * cross_check.agreement.limit.suspicion(examined.disagreement))
+    suspicion = cross_check.agreement.limit.suspicion(examined.disagreement)
+    findings.widen(1 + DISAGREEMENT_DOUBT * suspicion)
+    findings.allow_for(DISAGREEMENT_RISK * suspicion)
     stuck = packed(usable.scored.stuck.take(columns, 1))
     findings.note(stuck > 0, lambda bits: f"{names(bits)} set aside: stuck", stuck)
     if not examined.aside.any():
@@ -117,7 +120,7 @@ def judge_start(findings: Findings, usable: Usable, examined: Examined, renewed:
     time = usable.lives.time
     findings.widen(np.where(renewed, RENEWAL_DOUBT, 1 + FALL_DOUBT * wear.fall.suspicion(examined.fall)))
     findings.note(renewed, lambda row: f"looks renewed at {_shown(time[row])}: earlier rows set aside", examined.begun)
-    findings.allow_for(RECOVERY_RISK * wear.recovery.suspicion(examined.recovery) ** 2)
+    findings.allow_for(RECOVERY_RISK * wear.recovery.suspicion(examined.recovery))
     findings.withhold(examined.recovery > wear.recovery.alarm, "readings are moving in a way that training never saw")
     findings.note(examined.first > examined.begun, "first rows set aside: unlike those after them")
 

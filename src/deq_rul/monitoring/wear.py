@@ -148,7 +148,7 @@ class Wear(Record):
             noise=noise,
             head=head,
             fall=fall,
-            recovery=Limit.fit(recovery, weights, lives, LEAST_SCORE * wear_noise),
+            recovery=Limit.fit(recovery, weights, lives, wear_noise),
             ages=ages,
             median=median,
             spread=spread,
