@@ -17,8 +17,11 @@ LEVELS = len(LEVEL_WINDOWS)
 LEAST_LASTING_VARIANCE = 0.05  # of a standardised residual, whose local means have a variance of 1
 NORMAL_PEAK = 4.0  # the largest score that normal noise gives one sensor in about a hundred lives
 PEAK_QUANTILE = 0.98  # of the lives' largest scores
-RIVAL = 6.0  # twice a log likelihood ratio: a sensor that explains the residuals this nearly as well is suspect too
-TWINS = 0.97  # and so is one whose residual is this near the largest, since no relation is known so exactly
+# Two sensors that only check each other have residuals of nearly one size, whichever is faulty. Both are suspect if
+# the smaller is ALIKE in size and the log likelihood ratio is under half of RIVAL, or in any case if they are TWINS.
+ALIKE = 0.85
+TWINS = 0.97
+RIVAL = 9.0
 
 
 @kernel
@@ -107,9 +110,9 @@ def _suspects(means: np.ndarray, squares: np.ndarray) -> int:
     """
     sizes = np.abs(means) * (squares > squares.max() / 4)
     bits = 0
-    near = sizes / sizes.max()
-    for c, suspect in enumerate((near > TWINS) | (squares.max() * (1 - near**2) < RIVAL)):
-        if suspect:
+    largest = sizes.max()
+    for c, size in enumerate(sizes):
+        if size > TWINS * largest or (size > ALIKE * largest and largest**2 - size**2 < RIVAL):
             bits |= 1 << c
     return bits
 
