@@ -19,6 +19,7 @@ from deq_rul.estimators.trained import Trained
 from deq_rul.features.preprocessing import OK, thinned
 from deq_rul.fleet.folds import held_out_folds
 from deq_rul.fleet.lives import Lives
+from deq_rul.fleet.survival import still_running
 from deq_rul.monitoring.monitor import Monitor
 
 SCORED_ROWS = 500_000
@@ -105,6 +106,7 @@ def fit_blend_and_calibration(
 ) -> tuple[Blend, Calibration]:
     """Both are fitted on rows that have an answer from a fresh reading."""
     usable = held_out[(held_out["status"] == OK) & (held_out["elapsed"] == 0)]
+    usable = usable[still_running(usable["remaining"].to_numpy(), usable["failed"].to_numpy())]
     if usable["cut"].all():
         usable = held_out
     share = min(CALIBRATION_ROWS / (~usable["cut"]).sum(), 1)

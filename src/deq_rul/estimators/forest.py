@@ -11,9 +11,9 @@ from deq_rul.estimators.law import LifetimeLaw
 from deq_rul.estimators.trees import Trees
 from deq_rul.features.readings import Readings
 from deq_rul.features.summaries import summarise
-from deq_rul.fleet.survival import censoring_weights
+from deq_rul.fleet.survival import censoring_weights, still_running
 
-TRAINING_ROWS = 4000  # neighbouring rows say much the same
+TRAINING_ROWS = 6000  # neighbouring rows say much the same
 TREES = 48
 FOLD_TREES = 16  # a fold's forest is only scored, on many rows, and then dropped
 AGE_OFFSET = 0.1  # in time scales: keeps the ratio finite at age zero and at failure
@@ -45,11 +45,12 @@ class _Forest(Estimator):
     def fit(cls, readings: Readings, setup: Setup) -> Self:
         lives = readings.lives
         target, weights = cls.labels(readings, setup)
+        weights = weights * still_running(lives.remaining, lives.failed[lives.owner])
         near_failure = lives.failed[lives.owner] & (lives.remaining < setup.horizon)
         rows, weights = sample_rows(weights, near_failure, setup.settings.seed)
         features = summarise(readings, rows, setup.featuriser)
         moments = np.column_stack([target[rows], target[rows] ** 2])
-        count = max(FOLD_TREES, min(TREES, TREES * 1000 // len(rows))) if setup.for_a_fold else TREES
+        count = FOLD_TREES if setup.for_a_fold else TREES
         return cls(Trees.grow(features, target[rows], moments, weights, count, setup.settings.seed), setup)
 
     def _mean_and_deviation(self, readings: Readings, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,13 +1,17 @@
 """Extremely randomised trees (Geurts et al., 2006): grown by scikit-learn, and stored and run as flat arrays."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from deq_rul.features.kernels import kernel
 
-FEATURE_SHARE = 1 / 3  # tried at each split: Breiman's choice for regression
-MOST_LEAVES = 1000  # a tree's leaves hold at least the rows over this
+FEATURE_SHARE = 0.7  # tried at each split. Thresholds are random, so it takes more than a random forest's third
+# These three bound the cost of a tree. Doubling them lowers out-of-fold error by under 1%.
+MOST_FEATURES = 64
+TREE_ROWS = 2000
+MOST_LEAVES = 700
 BLOCK_ROWS = 256  # rows that go down a tree together, so that their features stay in the cache
 
 
@@ -58,15 +62,23 @@ class Trees(NamedTuple):
         """Split (features, rows) to explain `target`. Each leaf then holds the weighted means of (rows, outputs)."""
         from sklearn.ensemble import ExtraTreesRegressor
 
-        leaf_rows = max(len(target) // MOST_LEAVES, 1)
-        forest = ExtraTreesRegressor(trees, min_samples_leaf=leaf_rows, max_features=FEATURE_SHARE, random_state=seed)
-        grown = [each.tree_ for each in forest.fit(features.T, target, weights).estimators_]
+        sampled = len(target) > TREE_ROWS
+        forest = ExtraTreesRegressor(
+            trees,
+            min_samples_leaf=max(min(len(target), TREE_ROWS) // MOST_LEAVES, 1),
+            max_features=min(math.ceil(FEATURE_SHARE * len(features)), MOST_FEATURES),
+            bootstrap=sampled,
+            max_samples=TREE_ROWS if sampled else None,
+            random_state=seed,
+        )
+        by_row = np.ascontiguousarray(features.T)
+        grown = [each.tree_ for each in forest.fit(by_row, target, weights).estimators_]
         roots = np.cumsum([0] + [tree.node_count for tree in grown])
         nodes = np.arange(roots[-1])
 
         children = np.concatenate([np.column_stack([tree.children_left, tree.children_right]) for tree in grown])
         children = np.where(children < 0, nodes[:, None], children + np.repeat(roots[:-1], np.diff(roots))[:, None])
-        leaves = (forest.apply(features.T) + roots[:-1]).T.ravel()
+        leaves = np.concatenate([tree.apply(by_row) + root for tree, root in zip(grown, roots, strict=False)])
         totals = [np.bincount(leaves, np.tile(weights * column, trees), len(nodes)) for column in (1, *outputs.T)]
         return cls(
             roots=roots[:-1].astype(np.int32),

@@ -29,6 +29,12 @@ def known_labels(remaining: np.ndarray, failed: np.ndarray, horizon: float) -> n
     return failed | (remaining >= horizon)
 
 
+def still_running(remaining: np.ndarray, failed: np.ndarray) -> np.ndarray:
+    """The rows before a failure, which are all that one asks about in service. All rows, if there are no others."""
+    before = ~failed | (remaining > 0)
+    return before if (remaining > 0).any() else np.ones(len(before), bool)
+
+
 def censoring_weights(remaining: np.ndarray, failed: np.ndarray, horizon: float) -> np.ndarray:
     """Inverse probability of censoring weights for the capped RUL (Robins and Rotnitzky, 1992).
 
