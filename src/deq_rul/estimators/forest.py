@@ -9,6 +9,7 @@ import numpy as np
 from deq_rul.estimators.base import Estimates, Estimator, Setup, State
 from deq_rul.estimators.law import LifetimeLaw
 from deq_rul.estimators.trees import Trees
+from deq_rul.features.life_ratio import log_life_ratio, median_and_deviation, remaining_from
 from deq_rul.features.readings import Readings
 from deq_rul.features.summaries import summarise
 from deq_rul.fleet.survival import censoring_weights, still_running
@@ -16,7 +17,6 @@ from deq_rul.fleet.survival import censoring_weights, still_running
 TRAINING_ROWS = 6000  # neighbouring rows say much the same
 TREES = 48
 FOLD_TREES = 16  # a fold's forest is only scored, on many rows, and then dropped
-AGE_OFFSET = 0.1  # in time scales: keeps the ratio finite at age zero and at failure
 NORMAL_NODES = np.array([NormalDist().inv_cdf((node + 0.5) / 16) for node in range(16)])
 
 
@@ -94,12 +94,12 @@ class RatioForest(_Forest):
                 lives, np.arange(len(lives.units)), lives.ends, 0.5
             )
             remaining = remaining + np.where(lives.failed, 0, unseen)[lives.owner]
-        offset = AGE_OFFSET * setup.featuriser.time_scale
-        return np.log((remaining + offset) / (lives.age + offset)), np.ones(len(remaining))
+        return log_life_ratio(remaining, lives.age, setup.featuriser.time_scale), np.ones(len(remaining))
 
     def estimate(self, readings: Readings, rows: np.ndarray) -> Estimates:
         log_ratio, deviation = self._mean_and_deviation(readings, rows)
-        offset = AGE_OFFSET * self.setup.featuriser.time_scale
-        median = (readings.lives.age[rows] + offset) * np.exp(log_ratio)
-        capped = np.clip(median * np.exp(NORMAL_NODES[:, None] * deviation) - offset, 0, self.setup.horizon)
-        return Estimates(capped.mean(0), capped.std(0), np.maximum(median - offset, 0), median * deviation)
+        age = readings.lives.age[rows]
+        time_scale = self.setup.featuriser.time_scale
+        quantiles = remaining_from(log_ratio + NORMAL_NODES[:, None] * deviation, age, time_scale)
+        capped = np.minimum(quantiles, self.setup.horizon)
+        return Estimates(capped.mean(0), capped.std(0), *median_and_deviation(log_ratio, deviation, age, time_scale))
