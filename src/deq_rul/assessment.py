@@ -58,6 +58,7 @@ class Assessment:
             "age_known": used.age_known[used_life],
             "elapsed": checked.elapsed,
             "doubt": checked.doubt,
+            "least_risk": checked.least_risk,
             "missing": checked.missing,
             "status": checked.status,
             "notes": checked.notes,

@@ -22,7 +22,7 @@ OpenShare = Annotated[float, Field(gt=0, lt=1)]
 Model = TypeVar("Model", bound=BaseModel)
 Method = Literal["iteration", "anderson", "broyden", "newton"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-SHIPPED_ESTIMATORS = ("network", "law", "forest", "ratio_forest")
+SHIPPED_ESTIMATORS = ("network", "law", "forest", "ratio_forest", "kernel_ridge")
 
 
 def _listed(names: Any) -> Any:

@@ -16,6 +16,7 @@ from deq_rul.errors import InputError
 from deq_rul.estimators.base import Estimates, Setup
 from deq_rul.estimators.blend import Blend
 from deq_rul.estimators.trained import Trained
+from deq_rul.features.featuriser import Featuriser
 from deq_rul.features.preprocessing import OK, thinned
 from deq_rul.fleet.folds import held_out_folds
 from deq_rul.fleet.lives import Lives
@@ -102,7 +103,7 @@ def estimate_held_out(train: Lives, monitor: Monitor, trained: Trained, setup: S
 
 
 def fit_blend_and_calibration(
-    held_out: pd.DataFrame, horizon: float, step: float, settings: Settings
+    held_out: pd.DataFrame, featuriser: Featuriser, settings: Settings
 ) -> tuple[Blend, Calibration]:
     """Both are fitted on rows that have an answer from a fresh reading."""
     usable = held_out[(held_out["status"] == OK) & (held_out["elapsed"] == 0)]
@@ -114,10 +115,14 @@ def fit_blend_and_calibration(
     rows = usable[drawn | usable["cut"]]
     real = usable[~usable["cut"]]
     with threadpool_limits(1):  # or the last bits of the model would depend on the number of cores
-        blend = Blend.fit(real, {name: _estimates(real, name) for name in settings.estimators}, horizon, settings.seed)
+        blend = Blend.fit(
+            real, {name: _estimates(real, name) for name in settings.estimators}, featuriser, settings.seed
+        )
         capped = blend.capped(lambda name: _estimates(rows, name))
         uncapped = blend.uncapped(lambda name: _estimates(rows, name)) if blend.uncapped_weights else None
-        return blend, Calibration.fit(rows, capped, uncapped, horizon, step, settings.uncertainty, settings.seed)
+        return blend, Calibration.fit(
+            rows, capped, uncapped, featuriser.horizon, featuriser.step, settings.uncertainty, settings.seed
+        )
 
 
 def outlook_of(table: pd.DataFrame, blend: Blend, calibration: Calibration) -> Outlook:
@@ -135,9 +140,7 @@ def outlook_of(table: pd.DataFrame, blend: Blend, calibration: Calibration) -> O
     )
 
 
-def cross_validated_outlooks(
-    held_out: pd.DataFrame, horizon: float, step: float, settings: Settings
-) -> Iterator[Outlook]:
+def cross_validated_outlooks(held_out: pd.DataFrame, featuriser: Featuriser, settings: Settings) -> Iterator[Outlook]:
     """The real rows fold by fold, each under a blend and a calibration fitted as the model's are, on the other folds."""
     group = held_out["fold"].to_numpy()
     if len(np.unique(group)) == 1:
@@ -145,5 +148,5 @@ def cross_validated_outlooks(
     if len(np.unique(group)) == 1:
         raise InputError("The validation split holds one asset, which cannot score its own calibration. Add units.")
     for held in np.unique(group):
-        fitted = fit_blend_and_calibration(held_out[group != held], horizon, step, settings)
+        fitted = fit_blend_and_calibration(held_out[group != held], featuriser, settings)
         yield outlook_of(held_out[(group == held) & ~held_out["cut"]], *fitted)

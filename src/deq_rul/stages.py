@@ -65,7 +65,7 @@ def calibrate(
     settings: Settings,
 ) -> Model:
     """Weigh the estimators and calibrate their blend. `settings` are those that each stage used: the model keeps them."""
-    blend, calibration = fit_blend_and_calibration(held_out, featuriser.horizon, featuriser.step, settings)
+    blend, calibration = fit_blend_and_calibration(held_out, featuriser, settings)
     life_shape, mean_life = shape_and_mean_life(train, featuriser.step)
     manifest = Manifest(
         fleet=fleet,
@@ -87,7 +87,7 @@ def calibrate(
 def held_out_outlooks(held_out: pd.DataFrame, model: Model) -> Iterator[Outlook]:
     """The training rows in groups. Nothing that gave a row its distribution was fitted on that row's asset's labels,
     but the choice of columns."""
-    return cross_validated_outlooks(held_out, model.horizon, model.step, model.settings)
+    return cross_validated_outlooks(held_out, model.featuriser, model.settings)
 
 
 class Fitted(NamedTuple):

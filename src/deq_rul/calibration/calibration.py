@@ -12,7 +12,7 @@ import pandas as pd
 from deq_rul.calibration.curves import LOG_ODDS, LOG_OFFSET, Curves, ErrorScale
 from deq_rul.calibration.distribution import Distribution
 from deq_rul.calibration.mixture import Mixture
-from deq_rul.calibration.quantiles import error_quantiles, symmetric_quantiles
+from deq_rul.calibration.quantiles import PROBABILITIES, error_quantiles, symmetric_quantiles
 from deq_rul.config import Uncertainty
 from deq_rul.fleet.logistic import LEAST_SCALE, matching_logistic
 from deq_rul.fleet.survival import known_labels
@@ -50,6 +50,12 @@ def _start_shares(rows: Columns) -> np.ndarray:
     dated = np.asarray(rows["age_known"])
     lateness = np.asarray(rows["lateness"])
     return np.column_stack([dated * (1 - lateness), dated * lateness, ~dated])
+
+
+def _evidence(life: np.ndarray, exact: np.ndarray) -> float:
+    """How many independent observations these rows are worth: one for each life's exact rows, and at most one a life."""
+    lives = np.count_nonzero(np.bincount(life))
+    return min(np.count_nonzero(np.bincount(life[exact])) / exact.mean(), lives) if exact.any() else lives
 
 
 class Calibration(Record):
@@ -104,12 +110,14 @@ class Calibration(Record):
                 own = group
             if settings.symmetric and failures_among(real) >= EMPIRICAL_FAILURES and (own & known).any():
                 return symmetric_quantiles(errors[own & known])
-            return error_quantiles(errors[own], exact[own], failures_among(own))
+            return error_quantiles(errors[own], exact[own], _evidence(life[own], exact[own]))
 
         far_quantiles = None
         if uncapped is not None:
             far_errors = _far_scale(uncapped, doubt, horizon).error(remaining)
-            far_quantiles = [error_quantiles(far_errors[own], failed[own], failures_among(own)) for own in groups]
+            far_quantiles = [
+                error_quantiles(far_errors[own], failed[own], _evidence(life[own], failed[own])) for own in groups
+            ]
         return cls(
             horizon=horizon,
             step=step,
@@ -127,7 +135,7 @@ class Calibration(Record):
         return "empirical" if self.failures >= EMPIRICAL_FAILURES else "few failures"
 
     def distribution(self, rows: Columns, capped: Moments, uncapped: Callable[[], Moments]) -> Distribution:
-        """`rows` have `lateness`, `age_known`, `doubt` and `elapsed`."""
+        """`rows` have `lateness`, `age_known`, `doubt`, `least_risk` and `elapsed`."""
         doubt = np.asarray(rows["doubt"])
         scale = _near_scale(capped, doubt, self.horizon, self.symmetric)
         clusters = self.mixture.memberships(_cluster_points(scale._replace(scale=scale.scale / doubt), self.horizon))
@@ -136,6 +144,10 @@ class Calibration(Record):
         starts = _start_shares(rows)
         shares = (starts[:, :, None] * clusters[:, None]).reshape(len(doubt), -1)
         near = Curves(scale, shares @ self.quantiles.reshape(-1, len(LOG_ODDS)))
+        least_risk = np.asarray(rows["least_risk"])  # of a failure that the estimators cannot see, by the horizon
+        if least_risk.any():
+            latest = self.horizon * PROBABILITIES[:, None] / np.maximum(least_risk, 1e-12)  # equally likely at any time
+            near = near._replace(quantiles=np.minimum(near.quantiles, scale.error(latest).T))
 
         def far() -> Curves:
             if self.far_quantiles is None:

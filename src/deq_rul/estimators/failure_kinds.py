@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from deq_rul.estimators.base import Setup, State
-from deq_rul.estimators.forest import TREES, sample_rows
+from deq_rul.estimators.forest import TREES
+from deq_rul.estimators.labels import sample_rows
 from deq_rul.estimators.trees import Trees
 from deq_rul.features.featuriser import Featuriser
 from deq_rul.features.readings import Readings
@@ -31,7 +32,7 @@ class FailureKinds(NamedTuple):
             return None
         is_kind = (lives.kinds[:, None] == names) & lives.failed[:, None]
         labelled = is_kind.any(1)
-        rows, weights = sample_rows(labelled[lives.owner] * 1.0, lives.remaining < setup.horizon, setup.settings.seed)
+        rows, weights = sample_rows(lives, labelled[lives.owner] * 1.0, setup)
         target = is_kind[lives.owner_of(rows)] * 1.0
         trees = Trees.grow(
             summarise(readings, rows, setup.featuriser), target, target, weights, TREES, setup.settings.seed

@@ -91,11 +91,11 @@ class LifetimeLaw(Estimator):
         table = HazardTable(*predictive_hazard(_lifetimes(lives, step, attributes @ effects)))
         return cls(table, effects, setup)
 
-    def remaining_quantile(self, lives: Lives, life: np.ndarray, age: np.ndarray, probability: float) -> np.ndarray:
-        """A quantile of the remaining life of each `life`, given that it has reached `age`."""
-        stretch = self._stretch(lives)[life]
-        waits = [table.wait(age / stretch, -np.log1p(-probability)) for table in (self.table, self.undated_table)]
-        return stretch * np.where(lives.age_known[life], *waits)
+    def median_after_end(self, lives: Lives) -> np.ndarray:
+        """Each life's median remaining life, given that it has reached its end."""
+        stretch = self._stretch(lives)
+        waits = [table.wait(lives.ends / stretch, math.log(2)) for table in (self.table, self.undated_table)]
+        return stretch * np.where(lives.age_known, *waits)
 
     def _stretch(self, lives: Lives) -> np.ndarray:
         return np.exp((self.setup.featuriser.attributes.encode(lives) * self.effects).sum(1))

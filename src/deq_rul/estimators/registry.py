@@ -11,6 +11,7 @@ SHIPPED = {
     "law": "deq_rul.estimators.law.LifetimeLaw",
     "forest": "deq_rul.estimators.forest.CappedForest",
     "ratio_forest": "deq_rul.estimators.forest.RatioForest",
+    "kernel_ridge": "deq_rul.estimators.kernel_ridge.RatioKernelRidge",
 }
 
 

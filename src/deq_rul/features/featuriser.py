@@ -12,6 +12,7 @@ from deq_rul.features.health import Health
 from deq_rul.features.preprocessing import Preprocessor
 from deq_rul.features.readings import Readings
 from deq_rul.features.tokens import make_tokens, token_channels, young_rows
+from deq_rul.features.trends import has_trends
 from deq_rul.features.windows import make_windows, window_shape
 from deq_rul.fleet.lives import Lives
 from deq_rul.storage import Integers, Record, Singles
@@ -29,6 +30,7 @@ class Featuriser(Record):
     attributes: AttributeCoding
     new_z: Singles  # (kept,): a new unit's typical z-scores
     new_health: Singles  # (indices,): a new unit's typical health
+    has_trends: bool = True  # some column carries over from one row to the next, as wear does
     present: float  # the share of the information on health that training rows had
 
     @classmethod
@@ -63,6 +65,7 @@ class Featuriser(Record):
             attributes=attributes,
             new_z=np.nan_to_num(z[young]).mean(0),
             new_health=health.estimate(z, scored.regime, lives.starts)[young, : health.count].mean(0),
+            has_trends=has_trends(z, lives.starts),
             present=(~np.isnan(z)).mean(0) @ health.worth,
         )
 

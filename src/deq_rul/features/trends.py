@@ -5,6 +5,7 @@ from numpy.polynomial.legendre import legvander
 
 DEGREE = 10
 GRID = 128
+TREND_Z_SCORE = 3.5  # noise passes it in one column of 4,000
 NEIGHBOURS = 10  # rows on each side that stand in for a row's true health
 
 
@@ -15,6 +16,13 @@ def around(x: np.ndarray, starts: np.ndarray) -> np.ndarray:
     high = np.minimum(rows + NEIGHBOURS + 1, np.repeat(starts[1:], lengths))
     sums = np.vstack([np.zeros(x.shape[1]), np.cumsum(x, 0, dtype=np.float64)])
     return (sums[high] - sums[low] - x) / np.maximum(high - low - 1, 1)[:, None]
+
+
+def has_trends(z: np.ndarray, starts: np.ndarray) -> bool:
+    """Whether any column is correlated with its own previous row, beyond what chance gives among many columns."""
+    centred = np.nan_to_num(z - np.nan_to_num(z).mean(0))
+    products = np.delete(centred[1:] * centred[:-1], starts[1:-1] - 1, 0)
+    return bool((products.sum(0) > TREND_Z_SCORE * np.sqrt((products**2).sum(0))).any())
 
 
 def _basis(position: np.ndarray) -> np.ndarray:

@@ -40,3 +40,17 @@ def matching_logistic(mean: np.ndarray, deviation: np.ndarray) -> tuple[np.ndarr
     in_scales = shortfall / scale
     x = in_scales + np.log(-np.expm1(-in_scales))  # the inverse of softplus
     return 1 - scale * x, scale
+
+
+def log_likelihood(label: np.ndarray, exact: np.ndarray, location: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """The log density at an `exact` label, and otherwise the log of the chance of exceeding it."""
+    standard = (label - location) / scale
+    log_survival = -np.logaddexp(0, standard)
+    return log_survival + exact * (log_survival + standard - np.log(scale))
+
+
+def capped_mean_beyond(bound: np.ndarray, location: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """E[min(RUL, 1) | RUL > bound]."""
+    low = np.minimum((bound - location) / scale, 30)  # the tail is exponential, so further out the excess is the same
+    high = low + (1 - bound) / scale
+    return bound + scale * (np.logaddexp(0, -low) - np.logaddexp(0, -high)) * (1 + np.exp(low))

@@ -9,6 +9,7 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from deq_rul.config import Training
 
@@ -42,20 +43,38 @@ class Optimiser:
 
     def __init__(self, network: nn.Module, settings: Training) -> None:
         alike = defaultdict(list)  # matrices of one shape are orthogonalised as one batch
-        others = []
+        others: list[Tensor] = []
         for weight in network.parameters():
             if settings.optimiser == "muon" and weight.dim() == 3 and min(weight.shape[1:]) >= THINNEST:
                 alike[_wide(weight).shape].append(weight)
             else:
                 others.append(weight)
         self.decay = settings.weight_decay
-        self.adam = torch.optim.AdamW(others, fused=True)
+        self.others = others
+        self.first_moments = [torch.zeros_like(weight) for weight in others]
+        self.second_moments = [torch.zeros_like(weight) for weight in others]
+        self.counts = [weight.new_zeros(()) for weight in others]
         self.groups = [(group, torch.cat([_wide(w.detach()) for w in group]).zero_()) for group in alike.values()]
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
-        self.adam.param_groups[0].update(lr=rate, weight_decay=self.decay)
-        self.adam.step()
+        # The function, since the class imports the compiler, which takes over a second.
+        adamw(
+            self.others,
+            [cast(Tensor, weight.grad) for weight in self.others],
+            self.first_moments,
+            self.second_moments,
+            [],
+            self.counts,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=rate,
+            weight_decay=self.decay,
+            eps=1e-8,
+            maximize=False,
+        )
         for group, momentum in self.groups:
             gradient = torch.cat([_wide(cast(Tensor, weight.grad)) for weight in group])
             momentum.lerp_(gradient, 1 - MOMENTUM)

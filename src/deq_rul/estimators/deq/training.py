@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 import torch
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from deq_rul.config import EstimatorSettings, Training
 from deq_rul.equilibrium.fusion import fusing
