@@ -1,5 +1,6 @@
 """A fitted model for users' tables."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,8 @@ from deq_rul.importing.convert import Purpose, to_lives
 from deq_rul.importing.tables import Tables
 from deq_rul.model import Model
 from deq_rul.monitoring.drift import Drift, measure_drift
+
+logger = logging.getLogger(__name__)
 
 Units: TypeAlias = pd.DataFrame | Lives
 Span: TypeAlias = float | str  # in the fleet's unit of time, or text such as "2W"
@@ -72,8 +75,22 @@ class Predictor:
         return to_lives(tables, layout, purpose=purpose, as_of=context.get("as_of"), age=context.get("age"))
 
     def present_lives(self, units: Units, **context: Unpack[Context]) -> Lives:
-        """Each asset's present life, as of the time given, or else of the newest reading where time is dates."""
-        return as_of_newest(self.lives(units, **context), self.model.fleet.layout)
+        """Each asset's present life, as of the time given, or else of the newest reading where time is dates.
+
+        Units that are marked as having failed for good before then have none.
+        """
+        layout = self.model.fleet.layout
+        lives = as_of_newest(self.lives(units, **context), layout)
+        if isinstance(units, Lives) or layout.event not in units or layout.log or layout.runs_on:
+            return lives
+        history = self.lives(units, "audit", **context)
+        marked = pd.Index(lives.units).isin(history.units[history.failed & (history.left == 0)])
+        gone = marked & ((lives.left > 0) | (context.get("as_of") is not None))
+        if gone.all():
+            raise InputError(f"Every unit is marked as failed in '{layout.event}'. Give the units that are in service.")
+        if gone.any():
+            logger.info("%d units that have already failed are left out.", gone.sum())
+        return lives.keep_units(~gone)
 
     def _audited_lives(self, units: Units, **context: Unpack[Context]) -> Lives:
         """Histories that mark no failure are taken to end in one only if their readings bear that out."""

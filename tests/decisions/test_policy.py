@@ -1,44 +1,60 @@
-import math
+"""The service rule, against closed forms."""
+
+from types import SimpleNamespace
 
 import numpy as np
-import pandas as pd
 import pytest
+from scipy import integrate, optimize, stats
 
-from deq_rul.calibration.calibration import LOGITS, Calibration
-from deq_rul.calibration.mixture import Mixture
 from deq_rul.decisions import policy
 
 
-def due(quantiles, location, scale, failure_cost=10, symmetric=True):
-    one = Mixture(log_weights=[0], means=[[0, 0]], roots=[np.eye(2)], pools=[[1]])
-    calibration = Calibration(
-        horizon=125, step=1, units=200, mean_life=200, symmetric=symmetric, mixture=one, quantiles=[[quantiles]] * 2
+def due(quantile, rul, failure_cost=10, mean_life=200, shape=None, reach=1000):
+    model = SimpleNamespace(
+        mean_life=mean_life, life_shape=shape, step=1, horizon=125, calibration=SimpleNamespace(failures=10**6)
     )
-    estimates = {"location": [location], "scale": [scale], "lateness": [0]}
-    return policy.time_until_due(calibration.distribution(estimates), failure_cost).item()
+    distribution = SimpleNamespace(
+        quantiles=lambda risks: np.maximum(quantile(risks), 0)[:, None], rul=np.array([rul]), reach=reach
+    )
+    return policy.time_until_due(distribution, failure_cost, model).item()
 
 
 @pytest.mark.parametrize(("scale", "cost"), [(2, 10), (5, 3), (1, 100)])
-def test_a_unit_is_due_where_the_density_of_failure_outweighs_running_on(scale, cost):
-    expected = 60 + scale * math.log(scale / ((cost - 1) * 200)) - 1  # in a logistic tail, less a row's wait
-    assert due(LOGITS, 60, scale, cost) == pytest.approx(expected, abs=0.2 * scale)
+def test_a_unit_is_due_where_its_hazard_outweighs_running_on(scale, cost):
+    risk = scale / ((cost - 1) * 200)  # a logistic's hazard is its risk over its scale
+    expected = stats.logistic(60, scale).ppf(risk) - 1  # less a row's wait
+    assert due(stats.logistic(60, scale).ppf, 60, cost) == pytest.approx(expected, abs=0.2 * scale)
 
 
-def test_one_sudden_failure_in_the_calibration_does_not_bring_every_service_forward():
-    assert due(np.where(LOGITS < -6, LOGITS - 15, LOGITS), 80, 3) == pytest.approx(due(LOGITS, 80, 3), abs=3)
+@pytest.mark.parametrize(("shape", "cost"), [(0.8, 10), (1, 10), (2, 3), (5, 10), (20, 100)])
+def test_the_fixed_age_cost_rate_is_the_least_over_all_ages(shape, cost):
+    law = stats.weibull_min(shape, scale=100)
+
+    def rate(age):
+        return (1 + (cost - 1) * law.cdf(age)) / integrate.quad(law.sf, 0, age)[0]
+
+    best = optimize.minimize_scalar(rate, bounds=(1, law.isf(1e-9))).fun
+    assert policy.fixed_age_cost_rate(law.mean(), shape, cost) == pytest.approx(best, rel=0.01)
 
 
-def test_an_uncertain_unit_far_from_failure_is_not_due_now():
-    assert due(LOGITS, 180, 45, symmetric=False) > 40
+def test_a_new_unit_known_only_by_its_law_is_due_at_the_best_fixed_age():
+    law = stats.weibull_min(4, scale=200)
+    ages = np.arange(1, 400)
+    best = ages[((1 + 9 * law.cdf(ages)) / law.sf(ages).cumsum()).argmin()]
+    assert due(law.ppf, 125, mean_life=law.mean(), shape=4) == pytest.approx(best, rel=0.06)
 
 
-def test_back_test():
-    """Unit a is serviced at 90. Unit b's service would come on the cycle that it fails. Unit c is censored."""
-    parts = []
-    for unit, life, ordered, failed in (("a", 100, 70, True), ("b", 200, 180, True), ("c", 50, 1, False)):
-        age = np.arange(1.0, life + 1)
-        due = np.where(age >= ordered, 20, 21)
-        parts.append(pd.DataFrame({"unit": unit, "age": age, "remaining": life - age, "due": due, "failed": failed}))
-    table = policy.back_test(pd.concat(parts, ignore_index=True).assign(status="ok"), 1, 20, 10).set_index("policy")
-    assert table["cost_rate"].tolist() == pytest.approx([11 / 290, 20 / 300, 2 / 198, 2 / 298])
-    assert table["failures"].tolist() == [1, 2, 0, 0] and table["life_discarded"].tolist() == [5, 0, 51, 1]
+def test_units_that_do_not_wear_are_never_serviced():
+    law = stats.expon(scale=800)
+    assert due(law.ppf, 116, mean_life=800, shape=1, reach=130) > 500
+
+
+def test_a_heavy_tail_does_not_bring_the_service_forward():
+    def with_tail(risks):
+        return np.where(risks < 0.02, 0, stats.logistic(40, 2).ppf(risks))
+
+    assert due(with_tail, 40) > 25
+
+
+def test_a_unit_that_may_well_fail_now_is_due_now_however_far_its_median():
+    assert due(lambda risks: np.where(risks < 0.3, 0, 5000), 88, reach=300) == 0
