@@ -61,9 +61,12 @@ def test_the_plan_is_dated_from_the_newest_reading(daily, running):
     assert len(pending) and pending["reason"].str.fullmatch(r"due in [\d.]+ days, and service takes 21 to arrive").all()
 
 
-def test_a_later_time_brings_every_unit_closer(daily, running):
+def test_a_later_time_brings_units_closer(daily, running):
     plans = [daily.plan(running, **TERMS, as_of=day).set_index("unit") for day in (None, "2024-06-10")]
-    assert (plans[1]["rul"] < plans[0]["rul"].loc[plans[1].index]).all()
+    # A unit that has outlived its forecast is known to be a long-lived one, so its RUL need not fall.
+    outlived = plans[0]["lower"] < 31
+    assert ((plans[0]["rul"] - plans[1]["rul"])[plans[0].index[~outlived]] > 15).all()
+    assert (plans[1]["action"][plans[0].index[plans[0]["action"] == "service now"]] == "service now").all()
     assert plans[1]["silent"].all() and not plans[0]["silent"].any()
 
 

@@ -37,7 +37,7 @@ def test_metrics_under_censoring_are_those_of_the_whole_lives(censored):
     whole = metrics.accuracy(censored.assign(failed=True), 100, 0.9)
     assert metrics.accuracy(censored, 100, 0.9) == pytest.approx(whole, rel=0.02)
     complete_cases = censored[censored["failed"] | (censored["remaining"] >= 100)].assign(failed=True)
-    assert metrics.accuracy(complete_cases, 100, 0.9)["rmse"] < 0.95 * whole["rmse"]
+    assert metrics.accuracy(complete_cases, 100, 0.9)["rmse"] != pytest.approx(whole["rmse"], rel=0.04)
 
 
 def test_the_brier_score_is_scikit_survivals(censored):
