@@ -92,9 +92,12 @@ def compare(rows: pd.DataFrame, other_rows: pd.DataFrame, model: Model, other: M
             f"{FEWEST_ASSETS}. Give readings that are newer than both models."
         )
     horizon = min(model.horizon, other.horizon)
-    rmses = [_rmse_by_weights(each.assign(asset=asset), horizon) for each in (rows, other_rows)]
-    cost_rates = [_cost_rate_by_weights(each.assign(asset=asset), model.step) for each in (rows, other_rows)]
-    differences = {"rmse": _difference(*rmses, len(assets)), "cost_rate": _difference(*cost_rates, len(assets))}
+    ours = rows.assign(asset=asset)
+    theirs = other_rows.assign(asset=asset)
+    differences = {
+        "rmse": _difference(_rmse_by_weights(ours, horizon), _rmse_by_weights(theirs, horizon), len(assets)),
+        "cost_rate": _difference(_cost_by_weights(ours, model.step), _cost_by_weights(theirs, model.step), len(assets)),
+    }
     return {
         "lives": rows["unit"].nunique(),
         "verdict": f"{_verdict('error', differences['rmse'])} {_verdict('cost', differences['cost_rate'])}",
@@ -124,7 +127,7 @@ def _rmse_by_weights(rows: pd.DataFrame, horizon: float) -> Statistic:
     return lambda weights: math.sqrt(weights @ squares / (weights @ totals)) if len(known) else math.nan
 
 
-def _cost_rate_by_weights(rows: pd.DataFrame, step: float) -> Statistic:
+def _cost_by_weights(rows: pd.DataFrame, step: float) -> Statistic:
     replay = Replay.of(rows, step)
     return lambda weights: replay.cost_rate(replay.planned, weights[replay.assets])
 

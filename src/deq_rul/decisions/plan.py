@@ -45,12 +45,12 @@ def present(lives: Lives, layout: Layout) -> np.ndarray:
 def make_plan(model: Model, lives: Lives, terms: Terms, level: float, shop: Shop | None = None) -> pd.DataFrame:
     """A row for each running life, most urgent first."""
     layout = model.fleet.layout
-    parts = []
+    parts: list[pd.DataFrame] = []
     slot_risks = []
     replanned_risks = []
     for part in lives.chunks(CHUNK_ROWS):
         outlook = model.outlook(part)
-        first = sum(map(len, parts))
+        first = sum(len(each) for each in parts)
         parts.append(_needs(outlook, terms.at(slice(first, first + len(part.units))), level, model))
         if shop:
             slot_risks.append(shop.risks(outlook.distribution))
