@@ -71,7 +71,7 @@ def test_blank_absent_and_awaited_rows_are_the_same(watch, worn):
     for checked in versions:
         assert checked.elapsed.item() == 18
         assert checked.missing.item() == pytest.approx(18 / (0.24 * 120), abs=0.01)
-        assert checked.notes.item() == "last usable reading was 18 ago"
+        assert checked.notes.item() == f"no usable reading since {len(worn) - 18}"
         np.testing.assert_equal(history(checked, 0), history(watch.check(worn[:-18]), 0))
 
 

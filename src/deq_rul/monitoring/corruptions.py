@@ -18,7 +18,7 @@ SHIFTS = (0.35, 0.75, 1.5, 4.0)  # in the sensor's standard deviations within a 
 SWAPS = (0.16, 0.48, None)  # in horizons, for how long
 TIME_FACTORS = (1 / 24, 0.5, 2, 24)
 STRIDES = (2, 5, 10)
-OVERHAULS = (0.032, 0.16, 0.48)  # in horizons, how long ago at most
+OVERHAULS = (0.008, 0.016, 0.032, 0.16, 0.48)  # in horizons, how long ago at most
 FIRST_ROW_ERRORS = (3, 10, 1000)  # in standard deviations
 
 
@@ -93,6 +93,8 @@ class Corruptions:
         for rows in map(self._rows, GAPS):
             silent = (self.rows_after <= rows) & (self.position > 0)
             blank = self._with(silent[:, None], np.nan)
+            held = self.clean.values[np.maximum.accumulate(np.where(silent, 0, np.arange(len(silent))))]
+            yield Corrupted(f"the last reading repeated {rows + 1} times", "", self._with(silent[:, None], held))
             yield Corrupted(f"a gap of {rows} rows, then an empty row", "", blank.keep_rows(~silent | last))
             for after in (1, self._rows(RECENT_SHARE / 2), self._rows(RECENT_SHARE * 1.3)):
                 skipped = (self.rows_after >= after) & (self.rows_after < after + rows) & (self.position > 0)

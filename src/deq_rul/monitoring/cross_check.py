@@ -58,13 +58,14 @@ def only_ends(lives: Lives, featuriser: Featuriser) -> bool:
 class Examined(NamedTuple):
     """An entry for each wanted row. Sets of sensors are bits."""
 
-    suspects: np.ndarray  # sensors in use that disagree with the rest
-    disagreement: np.ndarray  # the largest score among the sensors in use
-    level: np.ndarray  # as in `Course`
+    level: np.ndarray  # this and the next four are as in `Trace`
     recovery: np.ndarray
+    dip: np.ndarray
     fall: np.ndarray
     begun: np.ndarray
-    first: np.ndarray
+    first: np.ndarray  # the first sound row from there on
+    disagreement: np.ndarray  # the largest score among the sensors in use
+    suspects: np.ndarray  # sensors in use that disagree with the rest
     aside: np.ndarray  # sensors that are not in use
     unexplained: np.ndarray  # z-scores: the largest of their departures that could be real wear
 
@@ -138,17 +139,18 @@ class CrossCheck(Record):
 
     def _examine_once(
         self, z: np.ndarray, regime: np.ndarray, starts: np.ndarray, rows: np.ndarray
-    ) -> tuple[tuple[np.ndarray, ...], Compared]:
+    ) -> tuple[Examined, Compared]:
         compared = self.relations.compare(z, regime)
-        course = self.wear.follow(z, compared.wear, starts, rows)
-        disagreement, suspects = self.agreement.check(compared.residuals, starts, course.first, rows)
-        return (suspects, disagreement, *course), compared
+        trace = self.wear.follow(compared.wear, starts, rows)
+        first = self.wear.sound_starts(z, trace.begun, rows)
+        disagreement, suspects = self.agreement.check(compared.residuals, starts, first, rows)
+        nothing_aside = np.zeros(len(rows), np.int64)
+        return Examined(*trace, first, disagreement, suspects, nothing_aside, np.zeros(len(rows))), compared
 
     def examine(self, lives: Lives, scored: Scored, rows: np.ndarray, horizon: float) -> Examined:
         """At ascending `rows`. A sensor that is suspect or off the scale there is set aside for the whole history."""
         z = scored.z.take(self.columns, 1)
-        results, _ = self._examine_once(z, scored.regime, lives.starts, rows)
-        examined = Examined._make([*results, np.zeros(len(rows), np.int64), np.zeros(len(rows))])
+        examined, _ = self._examine_once(z, scored.regime, lives.starts, rows)
         off_scale = self.off_scale(scored)
         np.copyto(examined.suspects, off_scale, where=off_scale > 0)
         for _ in range(MOST_FAULTS):
@@ -168,18 +170,18 @@ class CrossCheck(Record):
         starts = copies.lives.starts
         z[np.repeat(unpacked(aside[copies.examples], z.shape[1]), copies.lives.lengths, 0)] = np.nan
         places, order = np.unique(copies.rows, return_inverse=True)
-        results, compared = self._examine_once(z, scored.regime[copies.sources], starts, places)
-        suspects, disagreement, level, recovery, fall, begun, first = (each[order] for each in results)
+        at_places, compared = self._examine_once(z, scored.regime[copies.sources], starts, places)
+        examined = Examined._make(each[order] for each in at_places)
         departures = scored.unscreened[copies.sources].take(self.columns, 1).clip(-WIDEST, WIDEST) - compared.expected
-        unexplained = unexplained_wear(departures, copies.lives.age, first, copies.rows, aside, self.safe_side, horizon)
-        return Examined(
-            suspects,
-            disagreement,
-            level,
-            recovery,
-            fall,
-            copies.sources[begun],
-            copies.sources[first],
-            aside,
-            unexplained,
+        return examined._replace(
+            begun=copies.sources[examined.begun],
+            first=copies.sources[examined.first],
+            aside=aside,
+            unexplained=unexplained_wear(
+                departures, copies.lives.age, examined.first, copies.rows, aside, self.safe_side, horizon
+            ),
         )
+
+    def unscreened_wear(self, z: np.ndarray, regime: np.ndarray) -> np.ndarray:
+        """The wear that single rows of z-scores would show, if no reading in them were a spike."""
+        return self.relations.compare(z.take(self.columns, 1).clip(-WIDEST, WIDEST), regime).wear

@@ -8,7 +8,7 @@ import numpy as np
 
 from deq_rul.features.kernels import kernel
 
-LOOK_BACK = 200  # readings, evenly spread over the last two horizons
+LOOK_BACK = 200  # readings from the last two horizons. Where those hold more, the older ones are thinned
 FEWEST_READINGS = 3  # since the onset: fewer are a spike
 CHANCE = 5.0  # noise variances that the best of many onsets explains by chance
 CLEARLY = 4.0  # noise variances by which a step must fit better: in doubt, a departure is still growing
@@ -69,7 +69,8 @@ def unexplained_wear(
             if not aside[i] >> c & 1:
                 continue
             count = 0
-            for earlier in range(row, first - 1, -1 - (row - first) // LOOK_BACK):
+            for back in range(min(row - first, LOOK_BACK) + 1):
+                earlier = row - back - int(max(row - first - LOOK_BACK, 0) * (back / LOOK_BACK) ** 4)
                 if not np.isnan(departures[earlier, c]):
                     readings[count] = departures[earlier, c]
                     ages[count] = age[earlier]

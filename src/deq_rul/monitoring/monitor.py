@@ -80,6 +80,7 @@ class Monitor(Record):
             verdicts.judge_support(findings, usable, examined, wear, self.last_stretch)
         verdicts.judge_sensors(findings, usable, examined, self.cross_check, featuriser)
         verdicts.judge_unread(findings, usable, elapsed, featuriser)
+        verdicts.judge_jumps(findings, usable.jumped, self._just_fell(usable, examined))
         verdicts.judge_start(findings, usable, examined, renewed, wear)
         pace = self.clock.pace(lives, rows)
         undated = verdicts.judge_age(findings, age - earlier_lives, dated, examined.level, pace, wear, featuriser)
@@ -94,6 +95,14 @@ class Monitor(Record):
         return Checked(
             readings, anchors, elapsed, findings.doubt, findings.least_risk, findings.status, missing, findings.notes
         )
+
+    def _just_fell(self, usable: Usable, examined: Examined) -> np.ndarray:
+        """Whether wear fell in the last row or two, as the readings in use say or those held back as spikes."""
+        fell = examined.dip > self.cross_check.wear.dip.alarm
+        if usable.jumped.any():
+            wear = self.cross_check.unscreened_wear(usable.jumped_z, usable.jumped_regime)
+            fell[usable.jumped] |= examined.level[usable.jumped] - wear > self.cross_check.wear.dip.alarm
+        return fell
 
     def _missing(self, usable: Usable, examined: Examined, elapsed: np.ndarray, featuriser: Featuriser) -> np.ndarray:
         span = RECENT_SHARE * featuriser.horizon

@@ -75,6 +75,10 @@ class Usable(NamedTuple):
     odd_conditions: np.ndarray  # it is in no known regime
     strange_regime: np.ndarray  # and so are the rows before it
 
+    # One value for each of those that jumped.
+    jumped_z: np.ndarray  # unscreened, for all columns
+    jumped_regime: np.ndarray
+
     def never_read(self, columns: np.ndarray) -> np.ndarray:
         """For each wanted row, a bit for each of these columns that has had no plausible reading up to it."""
         row_numbers = np.arange(len(self.z))[:, None]
@@ -89,6 +93,8 @@ def usable_rows(lives: Lives, featuriser: Featuriser, rows: np.ndarray) -> Usabl
     scored = preprocessor.score(lives, rows)
     z = scored.z.take(featuriser.kept, 1)
     life = lives.owner_of(rows)
+    limits = preprocessor.screen.limits
+    jumped = _jumped(scored.z, scored.unscreened, scored.stuck, limits, featuriser.kept, worth, rows)
     every_row = Usable(
         lives,
         scored,
@@ -98,11 +104,11 @@ def usable_rows(lives: Lives, featuriser: Featuriser, rows: np.ndarray) -> Usabl
         anchors=rows,
         firsts=lives.starts[life],
         unread=np.zeros(len(rows), bool),
-        jumped=_jumped(
-            scored.z, scored.unscreened, scored.stuck, preprocessor.screen.limits, featuriser.kept, worth, rows
-        ),
+        jumped=jumped,
         odd_conditions=scored.regime[rows] < 0,
         strange_regime=_strange_regime(scored.regime, lives.starts[life], rows),
+        jumped_z=scored.unscreened[rows[jumped]],
+        jumped_regime=scored.regime[rows[jumped]],
     )
     usable = every_row.present >= TOO_SPARSE * featuriser.present
     return every_row if usable.all() else _keep_rows(every_row, usable, featuriser.new_z)

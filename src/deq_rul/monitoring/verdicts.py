@@ -12,7 +12,7 @@ from deq_rul.features.featuriser import Featuriser
 from deq_rul.monitoring.bits import listed, packed, unpacked
 from deq_rul.monitoring.clock import Clock
 from deq_rul.monitoring.cross_check import CrossCheck, Examined
-from deq_rul.monitoring.findings import MOST_DOUBT, MOST_RISK, Findings
+from deq_rul.monitoring.findings import MOST_RISK, Findings
 from deq_rul.monitoring.usable import TOO_SPARSE, Usable
 from deq_rul.monitoring.wear import Wear
 
@@ -22,7 +22,7 @@ SILENCE_DOUBT = 0.5  # added for each horizon of that wait
 DISAGREEMENT_DOUBT = 0.8  # added as a sensor's score nears the alarm
 DISAGREEMENT_RISK = 0.08  # likewise
 ASIDE_DOUBT = 0.25  # added for each sensor set aside
-UNEXPLAINED_DOUBT = 14.0  # added for each z-score of a departure that could be wear
+
 
 UNEXPLAINED_RISK = 0.2  # times u (1 + u), for a departure of u z-scores that could be wear. Failure comes at about 3
 NOTABLE_RISK = 0.025  # a smaller one cannot move a 95% interval
@@ -47,15 +47,24 @@ FAR_APART = 0.4
 ENDS_DOUBT = 3.0  # for a longer history than any in a training set that had only the ends of lives
 
 
+def _shown(time: np.generic) -> str:
+    return str(np.datetime_as_string(time, "auto")) if isinstance(time, np.datetime64) else f"{time:.10g}"
+
+
 def judge_rows(findings: Findings, usable: Usable, elapsed: np.ndarray, clock: Clock, featuriser: Featuriser) -> None:
     """What follows from the rows that could not be used."""
     findings.withhold(usable.strange_regime, "unknown operating regime")
     findings.note(usable.odd_conditions & ~usable.strange_regime, "latest row set aside: unknown operating conditions")
     findings.widen(1 + SILENCE_DOUBT / featuriser.horizon * elapsed)
-    findings.note(elapsed > SILENT_STEPS * clock.covers, "last usable reading was {:.4g} ago".format, elapsed)
-    findings.widen(usable.jumped * MOST_DOUBT)
-    findings.allow_for(usable.jumped * MOST_RISK)
-    findings.note(usable.jumped, "latest readings jumped together: a glitch, a sudden fault or a renewal")
+    silent = (elapsed > SILENT_STEPS * clock.covers) & ~usable.unread
+    findings.note(silent, lambda row: f"no usable reading since {_shown(usable.lives.time[row])}", usable.anchors)
+
+
+def judge_jumps(findings: Findings, jumped: np.ndarray, fell: np.ndarray) -> None:
+    """Until three rows agree, a jump may be a glitch. No interval holds both a worn unit's life and a new one's."""
+    findings.withhold(fell, "wear has just fallen: the next readings will tell a renewal from a glitch")
+    findings.allow_for(jumped * MOST_RISK)
+    findings.note(jumped, "latest readings set aside: they jumped together, which may be a sudden fault")
 
 
 def judge_unread(findings: Findings, usable: Usable, elapsed: np.ndarray, featuriser: Featuriser) -> None:
@@ -110,7 +119,7 @@ def judge_sensors(
     strayed = examined.aside & ~off_scale
     findings.note(off_scale > 0, lambda bits: f"{names(bits)} set aside: outside the training range", off_scale)
     findings.note(strayed > 0, lambda bits: f"{names(bits)} set aside: at odds with the other sensors", strayed)
-    findings.widen(1 + ASIDE_DOUBT * is_aside.sum(1) + UNEXPLAINED_DOUBT * examined.unexplained)
+    findings.widen(1 + ASIDE_DOUBT * is_aside.sum(1))
     risk = UNEXPLAINED_RISK * examined.unexplained * (1 + examined.unexplained)
     findings.allow_for(risk)
     findings.note(risk > NOTABLE_RISK, "the interval allows for that being real wear")
@@ -123,10 +132,6 @@ def judge_start(findings: Findings, usable: Usable, examined: Examined, renewed:
     findings.allow_for(RECOVERY_RISK * wear.recovery.suspicion(examined.recovery))
     findings.withhold(examined.recovery > wear.recovery.alarm, "readings are moving in a way that training never saw")
     findings.note(examined.first > examined.begun, "first rows set aside: unlike those after them")
-
-
-def _shown(time: np.generic) -> str:
-    return str(np.datetime_as_string(time, "auto")) if isinstance(time, np.datetime64) else f"{time:.10g}"
 
 
 def judge_age(

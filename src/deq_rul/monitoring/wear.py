@@ -14,6 +14,7 @@ LASTING_ROWS = 3  # a fall in wear that lasts this long is no spike
 HEAD_ROWS = 5  # the first rows, which have too little past for the spike filter, are judged by the five after them
 LEAST_FALL = 0.1  # of the wear from new to failure: a smaller recovery is not a renewal
 LEAST_SCORE = 2.0  # no limit is under this many deviations of noise, or spreads, whatever training shows
+LEAST_DIP = 4.0  # likewise
 LEAST_HEAD_DISTANCE = 2.5  # likewise
 NOT_RENEWED = 0.95  # of the training lives. The others may hold a renewal that nobody logged
 RENEWAL_MARGIN = 2.5  # on the evidence of a fall that those lives reach: more than this is taken for such a renewal
@@ -22,49 +23,63 @@ LEAST_NOISE = 0.01  # z-scores: that of a constant
 HIGH = 0.9  # the quantile of wear at each age that, less the median, is its spread
 
 
-@kernel
-def _falls(wear: np.ndarray, starts: np.ndarray, alarm: float) -> tuple[np.ndarray, ...]:
-    """For each row: recent mean wear, its recovery since the start, evidence of a sudden fall, and the latest renewal.
+class Trace(NamedTuple):
+    """An entry for each row."""
 
-    Evidence is the fall in the mean, less LEAST_FALL, over its deviation for noise of 1. A life's first row stands
-    in where it has had no renewal.
-    """
+    level: np.ndarray  # recent mean wear
+    recovery: np.ndarray  # how far that is below the wear early in the life
+    dip: np.ndarray  # how far the last one or two rows are below those before, as the deviation of a single row
+    fall: np.ndarray  # the same for a longer stretch, less LEAST_FALL: the evidence of a renewal
+    begun: np.ndarray  # the row of the latest renewal, or else the life's first
+
+
+@kernel
+def _best_fall(
+    sums: np.ndarray, earliest: int, count: int, shortest: int, longest: int, least: float
+) -> tuple[float, int]:
+    """The best score of a fall in the mean beyond `least`, and its onset. `sums` are cumulative, up to `count`."""
+    best = 0.0
+    onset = 0
+    for split in range(max(count - longest, earliest + LASTING_ROWS), count - shortest + 1):
+        before = min(split - earliest, WINDOW)
+        after = count - split
+        fall = (sums[split] - sums[split - before]) / before - (sums[count] - sums[split]) / after - least
+        score = fall / np.sqrt(1 / before + 1 / after) if fall > 0 else 0.0
+        if score > best:
+            best = score
+            onset = split
+    return best, onset
+
+
+@kernel
+def _trace(wear: np.ndarray, starts: np.ndarray, alarm: float) -> Trace:
+    """A fall past the `alarm` is a renewal, and the trace starts again from its onset."""
     level = np.full(len(wear), np.nan)
-    recovery = np.zeros(len(wear))
-    evidence = np.zeros(len(wear))
-    renewal = np.empty(len(wear), np.int64)
-    read_rows = np.empty(len(wear), np.int64)
+    recovery, dip, fall = np.zeros((3, len(wear)))
+    begun, read_rows = np.empty((2, len(wear)), np.int64)
     sums = np.zeros(len(wear) + 1)
     for life in range(len(starts) - 1):
-        begun = starts[life]
-        first = count = 0  # among the life's rows with a reading: the first since renewal, and their number
+        count = 0  # of the life's rows with a reading
+        first = 0  # of those, the first since the latest renewal
         for row in range(starts[life], starts[life + 1]):
             if not np.isnan(wear[row]):
                 read_rows[count] = row
                 sums[count + 1] = sums[count] + wear[row]
                 count += 1
-                onset = first
-                earliest = first + HEAD_ROWS  # bad first rows are no sign of an earlier life
-                for split in range(max(count - WINDOW, earliest + LASTING_ROWS), count - LASTING_ROWS + 1):
-                    before = min(split - earliest, WINDOW)
-                    after = count - split
-                    fall = (sums[split] - sums[split - before]) / before - (sums[count] - sums[split]) / after
-                    if fall > LEAST_FALL:
-                        score = (fall - LEAST_FALL) / np.sqrt(1 / before + 1 / after)
-                        if score > evidence[row]:
-                            evidence[row] = score
-                            onset = split
-                if evidence[row] > alarm:
+                # Bad first rows are no sign of an earlier life.
+                dip[row], _ = _best_fall(sums, first + HEAD_ROWS, count, 1, LASTING_ROWS - 1, 0.0)
+                fall[row], onset = _best_fall(sums, first + HEAD_ROWS, count, LASTING_ROWS, WINDOW, LEAST_FALL)
+                if fall[row] > alarm:
                     first = onset
-                    begun = read_rows[onset]
+                    dip[row] = 0
+            begun[row] = read_rows[first] if first else starts[life]
             if count:
                 recent = min(count - first, WINDOW)
                 level[row] = (sums[count] - sums[count - recent]) / recent
                 early = first + HEAD_ROWS
                 if count - recent >= early + WINDOW:
                     recovery[row] = (sums[early + WINDOW] - sums[early]) / WINDOW - level[row]
-            renewal[row] = begun
-    return level, recovery, evidence, renewal
+    return Trace(level, recovery, dip, fall, begun)
 
 
 @kernel
@@ -94,20 +109,11 @@ def _sound_starts(z: np.ndarray, firsts: np.ndarray, rows: np.ndarray, noise: np
     return sound
 
 
-class Course(NamedTuple):
-    """An entry for each wanted row."""
-
-    level: np.ndarray  # recent mean wear
-    recovery: np.ndarray  # how far that is below the wear early in the life
-    fall: np.ndarray  # the evidence of a recent fall in wear, whether or not it counts as a renewal
-    begun: np.ndarray  # the row of the latest renewal, or else the life's first
-    first: np.ndarray  # the first row from there on that is sound
-
-
 class Wear(Record):
     noise: Doubles  # (sensors,): from row to row
     head: Limit = Limit()  # on a first row's distance from those after it
     fall: Limit = Limit()
+    dip: Limit = Limit()
     recovery: Limit = Limit()
     ages: Doubles = np.zeros(1)
     median: Doubles = np.zeros(1)  # of wear, at those ages
@@ -127,13 +133,14 @@ class Wear(Record):
         heads = np.array([_head_distances(z, first, noise).max() for first in long_enough])
         head = Limit.fit(heads, np.ones(len(heads)), len(heads), LEAST_HEAD_DISTANCE) if len(heads) else Limit()
 
-        level, recovery, evidence, _ = _falls(wear, starts, np.inf)
+        evidence = _trace(wear, starts, np.inf).fall
         # A renewal is remembered, so it is a life's largest evidence that has to stay under the limit.
         peaks = np.maximum.reduceat(evidence, starts[:-1])
         peaks = np.minimum(peaks, RENEWAL_MARGIN * np.quantile(peaks, NOT_RENEWED))
         fall = Limit.fit(peaks, np.ones(lives), lives, LEAST_SCORE * wear_noise)
 
-        level = np.nan_to_num(level)
+        trace = _trace(wear, starts, fall.alarm)
+        level = np.nan_to_num(trace.level)
         order = np.array_split(np.argsort(age, kind="stable"), min(AGE_BINS, len(age)))
         ages = np.array([age[rows].mean() for rows in order])
         median, high = np.array([np.quantile(level[rows], [0.5, HIGH]) for rows in order]).T
@@ -148,7 +155,8 @@ class Wear(Record):
             noise=noise,
             head=head,
             fall=fall,
-            recovery=Limit.fit(recovery, weights, lives, wear_noise),
+            dip=Limit.fit(trace.dip, weights, lives, LEAST_DIP * wear_noise),
+            recovery=Limit.fit(trace.recovery, weights, lives, wear_noise),
             ages=ages,
             median=median,
             spread=spread,
@@ -156,16 +164,12 @@ class Wear(Record):
             floor=floor,
         )
 
-    def follow(self, z: np.ndarray, wear: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> Course:
-        level, recovery, evidence, renewal = _falls(wear, starts, self.fall.alarm)
-        begun = renewal[rows]
-        return Course(
-            level[rows],
-            recovery[rows],
-            evidence[rows],
-            begun,
-            _sound_starts(z, begun, rows, self.noise, self.head.alarm),
-        )
+    def follow(self, wear: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> Trace:
+        return Trace._make(each[rows] for each in _trace(wear, starts, self.fall.alarm))
+
+    def sound_starts(self, z: np.ndarray, begun: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """For each of `rows`, the row after any bad ones with which its life had `begun`."""
+        return _sound_starts(z, begun, rows, self.noise, self.head.alarm)
 
     def excess_at(self, age: np.ndarray, level: np.ndarray) -> np.ndarray:
         return (level - np.interp(age, self.ages, self.median)) / np.interp(age, self.ages, self.spread)
