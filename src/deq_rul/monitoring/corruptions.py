@@ -20,11 +20,9 @@ TIME_FACTORS = (1 / 24, 0.5, 2, 24)
 STRIDES = (2, 5, 10)
 OVERHAULS = (0.008, 0.016, 0.032, 0.16, 0.48)  # in horizons, how long ago at most
 FIRST_ROW_ERRORS = (3, 10, 1000)  # in standard deviations
-
-
 YOUNG_SHARE = 0.16  # of the horizon: the rows from which a sensor that shows no wear is drawn
 TELLING_SENSORS = 4  # those that follow RUL most closely, of which each in turn is the only one to show wear
-REVERSED = (4, 2, 1)
+REVERSED = (4, 2, 1)  # one sensor in so many moves the other way
 
 
 class Corrupted(NamedTuple):

@@ -8,8 +8,10 @@ import pandas as pd
 from deq_rul.features.featuriser import Featuriser
 from deq_rul.features.preprocessing import WIDEST, thinned
 from deq_rul.fleet.lives import Lives
+from deq_rul.monitoring.agreement import Agreement
 from deq_rul.monitoring.cross_check import MOST_FAULTS
 from deq_rul.monitoring.monitor import Monitor
+from deq_rul.monitoring.stages_of_life import StageRange
 
 FEWEST_UNITS = 3  # with fewer, a fault in one unit cannot be told from a shift in the fleet
 MOST_ROWS = 200_000  # a sample of the units gives the fleet's median well enough
@@ -29,6 +31,20 @@ def _unmeasured(summary: str, drifted: bool = False) -> Drift:
     return Drift(drifted, [], pd.DataFrame(columns=["sensor", "shift", "score", "drifted"]), summary)
 
 
+def _fleet_scores(
+    residuals: np.ndarray, lives: Lives, agreement: Agreement, stage_range: StageRange
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each (windows, sensors): the units' median residual, and how far out of training's range it is, in limits."""
+    means, scores = agreement.scores(residuals, lives.starts, lives.last_rows)
+    read = np.logical_or.reduceat(~np.isnan(residuals), lives.first_rows)
+    unread = np.broadcast_to(~read[:, None], scores.shape)
+    mean, score = (np.ma.median(np.ma.array(each, mask=unread), 0).filled(0) for each in (means, scores))
+    beyond = np.maximum(score - stage_range.high, stage_range.low - score).clip(0)
+    units = read.sum(0)
+    standard_error = np.sqrt(np.pi / 2 * (1 / np.maximum(units, 1) + 1 / stage_range.lives))
+    return mean, (units >= FEWEST_UNITS) * beyond / (LEAST_SHIFT + STANDARD_ERRORS * standard_error)
+
+
 def measure_drift(monitor: Monitor, featuriser: Featuriser, lives: Lives) -> Drift:
     """Each sensor is compared with what the others imply, at each life's last row, so wear is not taken for drift."""
     stage_range = monitor.stage_range
@@ -46,27 +62,19 @@ def measure_drift(monitor: Monitor, featuriser: Featuriser, lives: Lives) -> Dri
         summary = "Most units run in conditions that training never saw. Check the conditions' units, or refit."
         return _unmeasured(summary, drifted=True)
 
-    z = z.take(cross_check.columns, 1).clip(-WIDEST, WIDEST)
-    in_use = z.copy()
+    z = z.take(cross_check.columns, 1)
+    in_use = z.clip(-WIDEST, WIDEST)
     scores = np.zeros(z.shape[1])
     drifted = np.zeros(z.shape[1], bool)
     # A shifted sensor also moves the others' residuals, so it is taken out before they are judged.
     for _ in range(z.shape[1]):
         compared = cross_check.relations.compare(in_use, regime)
-        means, unit_scores = cross_check.agreement.scores(compared.residuals, lives.starts, lives.last_rows)
-        read = np.add.reduceat(~np.isnan(in_use), lives.first_rows).astype(bool)
-        median = np.ma.median(
-            np.ma.array(unit_scores, mask=np.broadcast_to(~read[:, None], unit_scores.shape)), 0
-        ).filled(0)
-        beyond = np.maximum(median - stage_range.high, stage_range.low - median).clip(0)
-        units = read.sum(0)
-        error = np.sqrt(np.pi / 2 * (1 / np.maximum(units, 1) + 1 / stage_range.lives))
-        ratios = (units >= FEWEST_UNITS) * beyond / (LEAST_SHIFT + STANDARD_ERRORS * error)
+        means, ratios = _fleet_scores(compared.residuals, lives, cross_check.agreement, stage_range)
         scores[~drifted] = ratios.max(0)[~drifted]
         if ratios.max() <= 1:
             break
         window = ratios.max(1).argmax()
-        worst = (np.abs(np.median(means[:, window], 0)) * (ratios[window] > 1)).argmax()
+        worst = (np.abs(means[window]) * (ratios[window] > 1)).argmax()
         drifted[worst] = True
         in_use[:, worst] = np.nan
 

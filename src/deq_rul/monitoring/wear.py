@@ -12,6 +12,7 @@ from deq_rul.storage import Doubles, Record
 WINDOW = 12  # rows over which wear is averaged, which cuts its noise to under a third
 LASTING_ROWS = 3  # a fall in wear that lasts this long is no spike
 HEAD_ROWS = 5  # the first rows, which have too little past for the spike filter, are judged by the five after them
+MOST_DISTANCE = 6.0  # deviations of noise that one sensor adds to a first row's distance: it is the row that is judged
 LEAST_FALL = 0.1  # of the wear from new to failure: a smaller recovery is not a renewal
 LEAST_SCORE = 2.0  # no limit is under this many deviations of noise, or spreads, whatever training shows
 LEAST_DIP = 4.0  # likewise
@@ -85,13 +86,15 @@ def _trace(wear: np.ndarray, starts: np.ndarray, alarm: float) -> Trace:
 @kernel
 def _head_distances(z: np.ndarray, first: int, noise: np.ndarray) -> np.ndarray:
     """How far each of the HEAD_ROWS from `first` lies from the median of as many after them, in noise deviations."""
-    squares = np.zeros(HEAD_ROWS)
+    squares, counts = np.zeros((2, HEAD_ROWS))
     for c in range(z.shape[1]):
         typical = np.nanmedian(z[first + HEAD_ROWS : first + 2 * HEAD_ROWS, c])
         for i in range(HEAD_ROWS):
             distance = (z[first + i, c] - typical) / noise[c]
-            squares[i] += distance**2 if distance == distance else 0
-    return np.sqrt(squares / z.shape[1])
+            if not np.isnan(distance):
+                squares[i] += min(abs(distance), MOST_DISTANCE) ** 2
+                counts[i] += 1
+    return np.sqrt(squares / np.maximum(counts, 1))
 
 
 @kernel
