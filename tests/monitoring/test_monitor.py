@@ -178,3 +178,10 @@ def test_a_monitor_from_the_features_alone_still_counts_time(watch, worn):
     lives = watch.lives(worn)
     checked = Monitor.of(watch.featuriser).check(lives, watch.featuriser, lives.last_rows, np.array([30.0]))
     assert (checked.status.item(), checked.elapsed.item(), checked.missing.item()) == ("ok", 30, 1)
+
+
+def test_the_first_row_after_an_overhaul_waits_for_more(watch):
+    old = simulate(1, seed=3)
+    new = simulate(1, seed=4).head(1)
+    checked = watch.check(pd.concat([old, new.assign(cycle=len(old) + 1)]))
+    assert "wear has just fallen" in checked.status.item()

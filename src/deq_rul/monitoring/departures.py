@@ -12,6 +12,9 @@ LOOK_BACK = 200  # readings from the last two horizons. Where those hold more, t
 FEWEST_READINGS = 3  # since the onset: fewer are a spike
 CHANCE = 5.0  # noise variances that the best of many onsets explains by chance
 CLEARLY = 4.0  # noise variances by which a step must fit better: in doubt, a departure is still growing
+# An offset that no step explains may be the early part of a slow rise. It counts for no more than this, in z-scores.
+MOST_OFFSET = 0.3
+OFFSET_READINGS = 25  # over which it is measured
 SURVIVAL = 0.16  # of the horizon: with each such span that a unit survives a step, it is e times less likely to be wear
 
 
@@ -79,5 +82,7 @@ def unexplained_wear(
                 step, ramp, since = _best_shapes(readings[:count])
                 unsurvived = np.exp((ages[since - 1] - age[row]) / (SURVIVAL * horizon))
                 sudden = abs(step) * unsurvived if step * safe_side[c] <= 0 else 0.0
-                largest[i] = max(largest[i], abs(ramp), sudden)
+                offset = readings[: min(count, OFFSET_READINGS)].mean() - step
+                standing = min(abs(offset), MOST_OFFSET) if offset * safe_side[c] <= 0 else 0.0
+                largest[i] = max(largest[i], abs(ramp), sudden, standing)
     return largest

@@ -101,7 +101,7 @@ class Monitor(Record):
         fell = examined.dip > self.cross_check.wear.dip.alarm
         if usable.jumped.any():
             wear = self.cross_check.unscreened_wear(usable.jumped_z, usable.jumped_regime)
-            fell[usable.jumped] |= examined.level[usable.jumped] - wear > self.cross_check.wear.dip.alarm
+            fell[usable.jumped] |= examined.level[usable.jumped] - wear > self.cross_check.wear.dip.alarm / 2
         return fell
 
     def _missing(self, usable: Usable, examined: Examined, elapsed: np.ndarray, featuriser: Featuriser) -> np.ndarray:

@@ -11,7 +11,7 @@ from deq_rul.fleet.lives import Lives
 from deq_rul.monitoring.bits import packed
 
 TOO_SPARSE = 0.2  # of the information that training rows had
-JUMPED = 0.4  # of a row's information, in two sensors or more: the spike filter held back more than a spike
+JUMPED = 0.25  # of a row's information, in two sensors or more: the spike filter held back more than a spike
 STRANGE_ROWS = 3  # in a row in no known regime: fewer are bad values of a condition
 
 
