@@ -62,7 +62,7 @@ def make_plan(model: Model, lives: Lives, terms: Terms, level: float, shop: Shop
 
     answered = table["status"] == OK
     table["reason"] = [_reason(unit, layout.time_unit) for unit in table.itertuples()]
-    table["drivers"] = np.where(answered, name_drivers(model.sensor_effects(lives), model.horizon), "")
+    table["drivers"] = _drivers(model, lives, table)
     if not (kinds := model.failure_kinds(lives)).empty:
         table["failure_kind"] = np.where(answered, kinds.idxmax(axis=1), "")
         table["failure_kind_probability"] = np.where(answered, kinds.max(axis=1).round(3), np.nan)
@@ -121,6 +121,15 @@ def _scheduled(table: pd.DataFrame, slot: np.ndarray, risks: np.ndarray, shop: S
         fits=~needs_slot | (served <= first_when_due),
         risk_by_slot=np.where(has_slot | needs_slot, risks[served, np.arange(len(due))].round(4), np.nan),
     )
+
+
+def _drivers(model: Model, lives: Lives, table: pd.DataFrame) -> np.ndarray:
+    """Each sensor costs a prediction, so they are sought only for the units that have clearly lost RUL."""
+    names = np.full(len(table), "", object)
+    worn = (table["rul"] < policy.CLEARLY_SHORT * model.horizon).to_numpy()
+    if worn.any() and model.blend.uses_sensors:
+        names[worn] = name_drivers(model.sensor_effects(lives.keep_units(worn)), model.horizon)
+    return names
 
 
 def _dates(now: np.ndarray, spans: np.ndarray, model: Model) -> np.ndarray:

@@ -10,7 +10,6 @@ import pandas as pd
 from deq_rul.assessment import CHUNK_ROWS
 from deq_rul.decisions.plan import ACTIONS, present
 from deq_rul.errors import InputError
-from deq_rul.features.preprocessing import OK
 from deq_rul.fleet.lives import Lives
 from deq_rul.model import Model
 from deq_rul.monitoring.drift import Drift
@@ -20,6 +19,10 @@ from deq_rul.storage import replacing
 
 FORECAST_SPANS = (0.25, 0.5, 1)  # in horizons
 FORECAST_LEVEL = 0.9
+
+
+def _named(lives: Lives, units: pd.Series) -> Lives:
+    return lives.keep_units(np.asarray(pd.Index(lives.units).isin(units)))
 
 
 def _histories(model: Model, lives: Lives, level: float) -> pd.DataFrame:
@@ -55,8 +58,9 @@ def plan_page(
     level = model.settings.uncertainty.level if level is None else level
     lives = predictor.present_lives(lives)
     listed = plan.head(pages.MOST_UNITS)
-    shown = lives.keep_units(np.asarray(pd.Index(lives.units).isin(listed["unit"])))
-    effects = model.sensor_effects(shown).loc[listed.loc[listed["status"] == OK, "unit"]]
+    shown = _named(lives, listed["unit"])
+    driven = _named(shown, listed.loc[listed["drivers"] != "", "unit"])
+    effects = model.sensor_effects(driven) if len(driven.units) else pd.DataFrame()
     chart = charts.life_chart(layout.time_unit, level, with_truth=False)
     spans = [share * model.horizon for share in FORECAST_SPANS]
     return pages.render(
