@@ -26,7 +26,7 @@ AZURE_DELAY = 1.25  # days from a life's last daily row, where the tidy table pu
 
 
 def out_of_fold(source, horizon, seed):
-    """Each row's estimate and truth, by its position in the table of readings."""
+    """Each row's estimate and truth, by its position in the readings. A withheld answer is half the horizon."""
     fleet, lives, _ = load_fleet(source)
     fitted = fit_lives(lives, fleet, Settings.parse({"horizon": horizon, "seed": seed, "compute.progress": False}))
     parts = [
@@ -35,18 +35,27 @@ def out_of_fold(source, horizon, seed):
         )
         for outlook in held_out_outlooks(fitted.held_out, fitted.model)
     ]
-    return pd.concat(parts).set_index("position").sort_index()
+    return pd.concat(parts).set_index("position").sort_index().fillna({"rul": horizon / 2})
 
 
 def errors(tidy, own, horizon):
-    """The two RMSEs. `own` is an estimate for rows of `tidy`. A withheld answer counts as half the horizon."""
-    rows = tidy.join(own.rename("own"), how="inner").query("remaining > 0").fillna(horizon / 2)
+    """The two RMSEs. `own` is an estimate for rows of `tidy`."""
+    rows = tidy.join(own.rename("own"), how="inner").query("remaining > 0")
     weights = censoring_weights(rows["remaining"].to_numpy(), rows["failed"].to_numpy(), horizon)
     truth = np.minimum(rows["remaining"], horizon)
     rmse = {
         name: np.average((rows[name].clip(0, horizon) - truth) ** 2, weights=weights) ** 0.5 for name in ("rul", "own")
     }
     return {"rows": len(rows), "tidy": rmse["rul"], "own files": rmse["own"], "ratio": rmse["own"] / rmse["rul"]}
+
+
+def on_tidy_rows(estimates, own_assets, tidy_assets, from_first):
+    """Rows are matched by their asset and their place in its record, counted from its first row or its last."""
+    own_keys, tidy_keys = (
+        pd.MultiIndex.from_arrays([assets, assets.groupby(assets).cumcount(ascending=from_first)])
+        for assets in (own_assets, tidy_assets)
+    )
+    return estimates.reindex(own_assets.index).set_axis(own_keys).reindex(tidy_keys).reset_index(drop=True).dropna()
 
 
 def plant(folder, seed, horizon=120):
@@ -72,8 +81,14 @@ def azure(scratch, seed, horizon=18):
         log=[scratch / f"PdM_{name}.csv" for name in ("failures", "maint", "errors")],
         attributes=scratch / "PdM_machines.csv",
     )
-    tidy = Source(name="tidy", train=need("RUL_FLEETS") / "suite/azure_pdm.parquet", **TIDY)
-    estimates = out_of_fold(own, horizon + AZURE_DELAY, seed)["rul"] - AZURE_DELAY  # both have the rows in one order
+    # The tidy table is told which lives share a machine, so that both are scored on machines that they never saw.
+    table = pd.read_parquet(need("RUL_FLEETS") / "suite/azure_pdm.parquet")
+    machines = table["unit"].str.split("_").str[0]
+    table.assign(machine=machines).to_parquet(scratch / "azure.parquet")
+    tidy = Source(name="tidy", train=scratch / "azure.parquet", **TIDY)
+    estimates = out_of_fold(own, horizon + AZURE_DELAY, seed)["rul"] - AZURE_DELAY
+    own_machines = pd.read_csv(own.train[0])["machineID"]
+    estimates = on_tidy_rows(estimates, own_machines, machines.str[1:].astype(int), from_first=True)
     return errors(out_of_fold(tidy, horizon, seed), estimates, horizon)
 
 
@@ -81,13 +96,8 @@ def backblaze(_, seed, horizon=14):
     own_path = need("RUL_PLANTS") / "backblaze.csv.gz"
     tidy_path = need("RUL_FLEETS") / "suite/backblaze_2013.parquet"
     days = out_of_fold(Source(name="backblaze", train=own_path), 24 * horizon, seed)["rul"] / 24  # its age is in hours
-    own_rows = pd.read_csv(own_path).sort_values("date", kind="stable")
-    tidy_rows = pd.read_parquet(tidy_path)
-    # Rows are matched by drive, counting back from its last.
-    own_keys = [own_rows["serial_number"], own_rows.groupby("serial_number").cumcount(ascending=False)]
-    tidy_keys = [tidy_rows["unit"], tidy_rows.groupby("unit").cumcount(ascending=False)]
-    days = days.reindex(own_rows.index).set_axis(pd.MultiIndex.from_arrays(own_keys))
-    days = days.reindex(pd.MultiIndex.from_arrays(tidy_keys)).reset_index(drop=True).dropna()
+    own_drives = pd.read_csv(own_path).sort_values("date", kind="stable")["serial_number"]
+    days = on_tidy_rows(days, own_drives, pd.read_parquet(tidy_path)["unit"], from_first=False)
     return errors(out_of_fold(Source(name="tidy", train=tidy_path, **TIDY), horizon, seed), days, horizon)
 
 

@@ -86,7 +86,7 @@ class LogLayout(_Frozen):
     day_first: bool | None = None
     same_repair: NumberOrText = None  # failures and renewals this close together are one
     inputs: dict[str, str] = {}  # sensor -> the kind of entry that it gives the time since
-    memory: NumberOrText = None  # the longest such time that is told apart
+    memory: NumberOrText = None  # how long before its record an asset with no such entry is taken to have had one
 
 
 class Layout(_Frozen):

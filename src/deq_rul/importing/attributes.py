@@ -10,7 +10,7 @@ from deq_rul.fleet.layout import Layout
 from deq_rul.fleet.lives import Lives
 from deq_rul.importing.ordering import first_marked
 from deq_rul.importing.spelling import MISSING, parse_numbers
-from deq_rul.importing.tables import Table
+from deq_rul.importing.tables import Table, level_key
 
 
 def read_attributes(table: Table, layout: Layout, lives: Lives, extras: Iterable[str] = ()) -> dict[str, np.ndarray]:
@@ -37,8 +37,8 @@ def _words(table: Table, column: str | None, lives: Lives, levels: tuple[str, ..
     if column is None:
         return np.full(len(lives.units), "", object)
     codes, cells = table.text(column)
-    as_in_training = dict.fromkeys(MISSING, "") | {level.casefold(): level for level in levels}
-    cells = np.array([as_in_training.get(cell.casefold(), cell) for cell in cells], object)
+    as_in_training = dict.fromkeys(MISSING, "") | {level_key(level): level for level in levels}
+    cells = np.array([as_in_training.get(level_key(cell), cell) for cell in cells], object)
     codes = codes[lives.position]
     return cells[codes[first_marked((cells != "")[codes], lives.starts)]]
 

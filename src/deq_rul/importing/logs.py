@@ -118,13 +118,16 @@ def logged_repairs(entries: pd.DataFrame, readings: Table, layout: Layout) -> pd
 def with_log_inputs(records: Lives, entries: pd.DataFrame | None, layout: Layout, columns: LogLayout) -> Lives:
     """The records with a column for each of `columns.inputs`: the time since the latest entry of its kind.
 
-    A row knows of the entries up to the end of the time that it covers. With no log, the columns are missing.
+    A row knows of the entries up to the end of the time that it covers. Where there has been none, the time counts
+    from `columns.memory` before the record began. With no log, the columns are missing.
     """
-    memory = span_ticks(columns.memory, layout)
-    since = np.full((len(records.age), len(columns.inputs)), np.nan if entries is None else memory, np.float32)
+    ticks = as_ticks(records.time)
+    long_ago = np.repeat(ticks[records.first_rows], records.lengths) - span_ticks(columns.memory, layout)
+    since = np.full((len(ticks), len(columns.inputs)), np.nan, np.float32)
     if entries is not None:
         covered = layout.calendar.row_seconds if layout.calendar else 0.0
-        known_until = as_ticks(records.time) + max(covered - JUST, 0)
+        known_until = ticks + max(covered - JUST, 0)
+        since[:] = (known_until - long_ago)[:, None]
         # An entry with no time of day is known only when its day is over.
         entries = entries.assign(known=entries["time"] + np.maximum(entries["slack"] - JUST, 0)).sort_values("known")
         entries = entries[entries["record"] != NO_MATCH]
@@ -132,7 +135,7 @@ def with_log_inputs(records: Lives, entries: pd.DataFrame | None, layout: Layout
             kinds = [other for other in entries["kind"].unique() if is_named(other, (kind,))]
             for number, times in entries[entries["kind"].isin(kinds)].groupby("record")["known"]:
                 rows = slice(*records.starts[number : number + 2])
-                latest = np.append(-np.inf, times)[np.searchsorted(times, known_until[rows], side="right")]
-                since[rows, i] = np.minimum(known_until[rows] - latest, memory)
+                latest = np.append(long_ago[rows][0], times)[np.searchsorted(times, known_until[rows], side="right")]
+                since[rows, i] = known_until[rows] - latest
     values = np.hstack([records.values, since / np.float32(ticks_per_age(layout))])
     return replace(records, values=values, columns=(*records.columns, *columns.inputs))

@@ -17,7 +17,7 @@ from deq_rul.importing.ages import read_ages
 from deq_rul.importing.clock import read_times
 from deq_rul.importing.ordering import Order, order_by_restarts, order_rows, within
 from deq_rul.importing.spelling import MISSING
-from deq_rul.importing.tables import Table
+from deq_rul.importing.tables import Table, level_key
 
 BLOCK_ROWS = 4096  # columns are interleaved a block at a time, so that the work stays in the cache
 UNSEEN_LEVEL = 10  # times the number of levels: a code far from them all
@@ -134,10 +134,10 @@ def blank_standby(records: Lives) -> tuple[Lives, np.ndarray]:
 def level_codes(table: Table, name: str, levels: tuple[str, ...]) -> np.ndarray:
     """Positions in `levels`. A level that training never saw lies far from them all."""
     codes, cells = table.text(name)
-    code_of = dict.fromkeys(MISSING, np.nan) | {level.casefold(): float(i) for i, level in enumerate(levels)}
-    if unseen := [cell for cell in cells if cell.casefold() not in code_of]:
+    code_of = dict.fromkeys(MISSING, np.nan) | {level_key(level): float(i) for i, level in enumerate(levels)}
+    if unseen := [cell for cell in cells if level_key(cell) not in code_of]:
         table.note(f"Column '{name}' has levels that training did not: {names.listed(unseen)}.", logging.WARNING)
-    return np.array([code_of.get(cell.casefold(), UNSEEN_LEVEL * len(levels)) for cell in cells], float)[codes]
+    return np.array([code_of.get(level_key(cell), UNSEEN_LEVEL * len(levels)) for cell in cells], float)[codes]
 
 
 def _find_inputs(table: Table, layout: Layout) -> dict[str, str | None]:

@@ -70,4 +70,6 @@ def join_register(table: Table, unit: str | None, register: Table, register_unit
             added[name] = np.append(register.numbers(name), np.nan)[row_of_asset][codes]
         else:
             added[name] = pd.Categorical.from_codes(np.append(cell_codes, NO_MATCH)[row_of_asset][codes], cells)
-    return table.with_columns(table.columns | added)
+    widened = table.with_columns(table.columns | added)
+    widened.joined = dict.fromkeys(added, register.source)
+    return widened

@@ -7,7 +7,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-MISSING = ("", "-", "--", "–", "—", "?", ".", "na", "n/a", "#n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "\\n")
+MISSING = (
+    "",
+    "-",
+    "--",
+    "–",
+    "—",
+    "?",
+    ".",
+    "na",
+    "n/a",
+    "#n/a",
+    "n.a.",
+    "n.a",
+    "nan",
+    "nat",
+    "<na>",
+    "null",
+    "none",
+    "\\n",
+)
 TRUTH = dict.fromkeys(("true", "yes", "on", "running", "run"), 1.0)
 TRUTH |= dict.fromkeys(("false", "no", "off", "stopped", "stop", "standby", "idle", "shutdown"), 0.0)
 # A word has no digit, or is an error code such as `#DIV/0!` or `[-11059] No Good Data`.

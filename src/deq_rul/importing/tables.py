@@ -20,6 +20,7 @@ from deq_rul.importing.spelling import TRUTH, parse_numbers
 _ORIGIN = "source_line"  # the index's name. Its values are the file's number << _LINE_BITS | the line number
 _LINE_BITS = 32
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # ASCII, as East Asian keyboards type it
 
 
 class Tables(NamedTuple):
@@ -53,6 +54,7 @@ class Table:
         self.source = self.files[0] if len(self.files) == 1 else title
         self.notes: list[tuple[int, str]] = []  # for the user, each with its logging level
         self.positions: np.ndarray | None = None  # each row's place in the frame, if they were rearranged
+        self.joined: dict[str, str] = {}  # column -> the other table that it came from
         self._origin = frame.index
         self._text: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         self.columns: dict[str, Any] = {
@@ -101,7 +103,7 @@ class Table:
         row = int(wrong.argmax())
         cell = self.columns[name][row]
         shown = "an empty cell" if pd.isna(cell) is True or str(cell) == "" else f"'{str(cell)[:60]}'"
-        raise InputError(f"{self.where(row)}, column '{name}': {shown} {problem}")
+        raise InputError(f"{self.joined.get(name) or self.where(row)}, column '{name}': {shown} {problem}")
 
     def find(self, name: str | None) -> str | None:
         """This table's spelling of a column's name, or None if it lacks the column."""
@@ -123,11 +125,10 @@ class Table:
         if name in self._text:
             return self._text[name]
         try:
-            codes, distinct = pd.factorize(self.columns[name], use_na_sentinel=False)
+            codes, distinct = _factorize(self.columns[name])
         except (TypeError, NotImplementedError):
             nested = np.array([not pd.api.types.is_scalar(cell) for cell in self.columns[name]])
             self.refuse(name, nested, "is not a single value. Give one number or word in each cell.")
-        codes = codes.astype(np.int32)
         cells = np.array([plain_text(cell) for cell in distinct.tolist()], object)
         if len(set(cells)) < len(cells):
             merged, cells = pd.factorize(cells)
@@ -155,6 +156,22 @@ class Table:
         return values[codes]
 
 
+def _factorize(column: Any) -> tuple[np.ndarray, Any]:
+    """With 32-bit codes. A categorical's own codes are renumbered, since 64-bit ones would take gigabytes."""
+    if not isinstance(column, pd.Categorical):
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        return codes.astype(np.int32), distinct
+    in_order = pd.unique(column.codes)
+    renumbered = np.empty(len(column.categories) + 1, np.int32)  # the last is for the code -1, of missing cells
+    renumbered[in_order] = np.arange(len(in_order))
+    return renumbered[column.codes], pd.Categorical.from_codes(in_order, dtype=column.dtype)
+
+
+def level_key(cell: str) -> str:
+    """What spellings of one word have in common."""
+    return cell.casefold().rstrip(".")
+
+
 def describe_words(name: str, words: Counter[str]) -> str:
     counts = ", ".join(f"'{word}' {count:,}" for word, count in words.most_common(10))
     return f"Words in column '{name}' are treated as missing: {counts}."
@@ -165,7 +182,7 @@ def plain_text(cell: object) -> str:
     if not isinstance(cell, str):
         return "" if pd.isna(cell) is True else str(cell).removesuffix(".0")
     if not (cell.isascii() and cell.isprintable()):
-        cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE)
+        cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE).translate(_FULL_WIDTH)
     return " ".join(cell.split())
 
 

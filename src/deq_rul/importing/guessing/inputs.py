@@ -16,7 +16,7 @@ from deq_rul.importing.guessing.conditions import drifts_with_age, find_conditio
 from deq_rul.importing.guessing.draft import Draft, spelled
 from deq_rul.importing.records import level_codes
 from deq_rul.importing.spelling import MISSING, TRUTH, parse_numbers
-from deq_rul.importing.tables import Table
+from deq_rul.importing.tables import Table, level_key
 from deq_rul.importing.thresholds import parse_threshold
 
 SAMPLE_ROWS = 100_000  # the tests on a column's shape look at whole lives of about this many rows
@@ -84,8 +84,9 @@ def _holds_text(table: Table, name: str) -> bool:
 
 
 def _levels(table: Table, name: str) -> tuple[str, ...]:
-    """The distinct words, regardless of case, each as it is first spelled."""
-    spellings = {cell.casefold(): cell for cell in table.text(name)[1][::-1]}
+    """The distinct words, each in its commonest spelling."""
+    codes, cells = table.text(name)
+    spellings = {level_key(cell): cell for cell in cells[np.argsort(np.bincount(codes), kind="stable")]}
     return tuple(spellings[word] for word in sorted(spellings.keys() - set(MISSING)))
 
 

@@ -24,7 +24,7 @@ EVIDENT = 0.2  # of a kind's entries. Planned renewals are often too early for t
 SAME_REPAIR = 0.01  # of the mean life
 FEWEST_ENTRIES = 20  # of a kind, for it to be tried as an input
 MOST_INPUTS = 20
-MEMORY = 3  # mean lives: an entry older than this says nothing more
+MEMORY = 3  # mean lives: an entry this old is as good as none
 
 _KIND_COLUMN = (
     f"type|kind|event|category|class|cause|mode|comp|component|part|action|error|alarm|fault|{names.FAILURE_WORD}"
