@@ -14,11 +14,11 @@ from deq_rul.features.life_ratio import AGE_OFFSET, remaining_moments
 from deq_rul.features.readings import Readings
 from deq_rul.features.summaries import summarise
 
-CENTRES = 400
+CENTRES = 500
 WIDEST = 4  # deviations: a feature further out is held there, so that one of them cannot decide every distance
 DECAY = 0.3  # two typical rows have a similarity of about exp(-2 * this)
-RIDGE = 2e-5  # on the mean squared error
-AGE_WEIGHT = 0.5  # on the log of the age, beside all the summaries together
+RIDGE = 1e-5  # on the mean squared error
+AGE_WEIGHT = 1.5  # on the log of the age, beside all the summaries together
 IN_SAMPLE = 2.0  # a new life's errors are about this many times the fitted rows', whose lives the fit has seen
 BLOCK_ROWS = 4096
 
