@@ -7,7 +7,6 @@ from deq_rul.fleet.survival import kaplan_meier
 
 PROBABILITIES = 1 / (1 + np.exp(-LOG_ODDS))
 PRIOR_LIVES = 1.0  # the next life may be unlike those seen, as in the n + 1 of conformal prediction
-PRIOR_WIDTH = 2.0  # times the width of the errors seen
 _PRIOR_LOG_ODDS = np.linspace(-14, 14, 561)
 _PRIOR_MASS = np.gradient(1 / (1 + np.exp(-_PRIOR_LOG_ODDS)))
 # Student's t with two degrees of freedom, with the quartiles of a standard logistic.
@@ -22,11 +21,11 @@ def error_quantiles(errors: np.ndarray, exact: np.ndarray, evidence: float) -> n
     """Quantiles at LOG_ODDS, by Kaplan-Meier under a Dirichlet prior (Susarla and Van Ryzin, 1976).
 
     Rows of one life are not independent, so all the rows together weigh as much as `evidence` observations.
-    A wide, heavy-tailed prior weighs PRIOR_LIVES. It carries the uncertainty of a fit on few failures, and
+    A heavy-tailed prior weighs PRIOR_LIVES. It carries the uncertainty of a fit on few failures, and
     gives way to the errors themselves as failures accumulate.
     """
     typical = np.median(np.abs(errors[exact])) / np.log(3) if exact.any() else 1.0
-    prior = _PRIOR_ERRORS * PRIOR_WIDTH * max(typical, 1.0)
+    prior = _PRIOR_ERRORS * max(typical, 1.0)  # as wide as the errors seen, or as the estimators claim
     weights = np.append(np.full(len(errors), max(evidence, 1) / max(len(errors), 1)), PRIOR_LIVES * _PRIOR_MASS)
     values, survival = kaplan_meier(
         np.append(errors, prior), np.append(exact, np.ones(len(prior), bool)), None, weights

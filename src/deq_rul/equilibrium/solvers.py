@@ -31,7 +31,8 @@ def _measure(z: Tensor, image: Tensor) -> tuple[Tensor, Tensor]:
 
 @fusable
 def _advance(active: Tensor, proposal: Tensor, z: Tensor) -> Tensor:
-    return torch.where(active, proposal, z)
+    """`torch.where(active, proposal, z)`, which is several times slower on a CPU."""
+    return torch.lerp(z, proposal.nan_to_num(0, 0, 0), active.to(z.dtype))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -77,6 +78,11 @@ class Network(nn.Module):
         network = cls(settings, shape, range(len(weights["head.last.weight"])))
         network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         return network
+
+    @cached_property
+    def weights(self) -> list[nn.Parameter]:
+        """`parameters()`, listed once and not at every step."""
+        return list(self.parameters())
 
     @property
     def size(self) -> int:

@@ -28,7 +28,7 @@ def gradients(network: Network, batch: Batch, budget: int | None = None) -> Tens
     """Set every parameter's `grad`, and return the STATISTICS as (statistic, member)."""
     state, equilibrium = network(batch.inputs, budget)
     losses = loss(network.head(state, batch.masks), batch.target, batch.exact)
-    parameters = list(network.parameters())
+    parameters = network.weights
     slopes = torch.autograd.grad(losses.sum(), parameters, materialize_grads=True)
     for parameter, slope in zip(parameters, slopes, strict=True):
         parameter.grad = slope.contiguous()

@@ -7,7 +7,9 @@ of v and k under the softmax, whose norm is at most max|v_t - mean v| max|k_t - 
 product and |W| to the bounds below gives one fixed point for any input and any weights.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -21,6 +23,15 @@ STATE_BOUND = 0.3
 ATTENTION_BOUND = 0.4
 
 
+def _weighted_tokens(tokens: Sequence[Tensor], weights: Tensor) -> Tensor:
+    """The sum over t of weights[:, t] * tokens[t]. Taken a token at a time, it needs no large temporary."""
+    first, *others = zip(tokens, weights.split(1, 1), strict=True)
+    total = torch.mul(*first)
+    for token, weight in others:
+        total = torch.addcmul(total, token, weight)
+    return total
+
+
 @dataclass
 class VectorProblem:
     keys: Tensor  # (member, state, token, sample), less their mean over tokens
@@ -29,6 +40,10 @@ class VectorProblem:
     offset: Tensor  # (member, state, sample): the mean value, and b
     scores: Tensor  # (member, token, sample)
     weight: Tensor  # (member, state, state)
+
+    @cached_property
+    def _value_tokens(self) -> Sequence[Tensor]:
+        return self.values.detach().unbind(2)
 
     def start(self) -> Tensor:
         """f(0), which needs neither the keys nor W."""
@@ -40,7 +55,7 @@ class VectorProblem:
         return torch.addcmul(self.scores, (self.keys * z.unsqueeze(2)).sum(1), self.key_scale).softmax(1)
 
     def _attend(self, attention: Tensor) -> Tensor:
-        return (self.values * attention.unsqueeze(1)).sum(2)
+        return _weighted_tokens(self.values.unbind(2) if torch.is_grad_enabled() else self._value_tokens, attention)
 
     def _update(self, attended: Tensor, z: Tensor) -> Tensor:
         return (attended + self.offset).baddbmm_(self.weight, z).relu_()
@@ -54,14 +69,14 @@ class VectorProblem:
         image = self._update(attended, z)
         with torch.no_grad():
             gate = image.sign()  # the slope of the ReLU
-            keys = self.keys.detach()
+            key_tokens = self.keys.detach().unbind(2)
             transposed = self.weight.detach().mT
             spread = (self.values - attended.unsqueeze(2)).mul_((attention * self.key_scale).unsqueeze(1))
 
         def transposed_product(u: Tensor) -> Tensor:
             u = u * gate
-            logits = (spread * u.unsqueeze(2)).sum(1, keepdim=True)
-            return torch.baddbmm((keys * logits).sum(2), transposed, u)
+            logits = (spread * u.unsqueeze(2)).sum(1)
+            return torch.baddbmm(_weighted_tokens(key_tokens, logits), transposed, u)
 
         return image, transposed_product
 
