@@ -20,8 +20,13 @@ PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_commands_run(page, demo_project, project):
-    shutil.copytree(demo_project / "data", project / "data")
-    environment, log = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}, project / "output.txt"
+    for outputs in ("data", "mlruns"):
+        shutil.copytree(demo_project / outputs, project / outputs)
+    # Its own copy of the code, to which a page may add.
+    shutil.copytree(ROOT / "src", project / "src", dirs_exist_ok=True)
+    paths = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": str(project / "src")}
+    environment = os.environ | paths
+    log = project / "output.txt"
     for language, code in BLOCK.findall(page.read_text()):
         command = ["bash", "-ec", code] if language == "sh" else [BIN / "python", "-c", code]
         with log.open("w") as output:
@@ -36,6 +41,6 @@ def test_the_commands_run(page, demo_project, project):
 
 
 def test_every_setting_is_documented_with_its_default():
-    table = (ROOT / "docs/configuration.md").read_text().partition("## Settings")[2]
+    table = (ROOT / "docs/configuration.md").read_text().partition("## Settings")[2].partition("\n## ")[0]
     documented = {key: yaml.safe_load(value) for key, value in re.findall(r"^\| `(\S+)` \| (.+?) \|", table, re.M)}
     assert documented == pd.json_normalize(Settings().model_dump(mode="json")).astype(object).iloc[0].to_dict()

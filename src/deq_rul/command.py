@@ -327,10 +327,10 @@ def serve(model: Path, host: str, port: int) -> None:
 
 
 @main.command()
-@click.option("--port", default=5000, show_default=True, type=click.IntRange(1, 65535))
+@click.option("--port", default=5000, show_default=True, type=click.IntRange(0, 65535), help="0 takes any free one.")
 @click.option("--browser/--no-browser", default=True, help="Open the page in a browser [default].")
 def compare(port: int, browser: bool) -> None:
     """Open MLflow on each fleet's newest fit, side by side, with its telemetry off."""
     from deq_rul.integrations.browse import browse
 
-    sys.exit(browse(Path.cwd(), port, browser))
+    browse(Path.cwd(), port, browser)

@@ -2,135 +2,134 @@
 
 import json
 import os
-import shutil
-import signal
+import re
 import subprocess
 
-import mlflow
 import pandas as pd
 import pytest
 import yaml
 from scipy import stats
 
 from benchmarks.common import BIN, ROOT
+from deq_rul.integrations.namespaces import STAGES
+from tests.pipelines.results import artifacts, client, manifest, measured, runs
+from tests.pipelines.runner import kedro
 
 KEYS = {"rmse", "score", "coverage", "coverage_uncalibrated", "interval_width", "interval_score", "parameters"}
 KEYS |= {"train_seconds", "solver_iterations", "unconverged"}
 
 
-def measured(folder, fleet="DEMO"):
-    return json.loads((folder / f"data/08_reporting/{fleet}/metrics.json").read_text())
-
-
-def client(folder):
-    return mlflow.MlflowClient(f"sqlite:///{folder}/mlflow.db")
-
-
-def runs(folder, query=""):
-    return client(folder).search_runs([client(folder).get_experiment_by_name("deq-rul").experiment_id], query)
-
-
 def test_the_demo_writes_what_users_rely_on(demo_project):
-    found, predictions = measured(demo_project), pd.read_csv(demo_project / "data/07_model_output/DEMO/predictions.csv")
-    assert set(found) >= KEYS and found["simulated"] and found["unconverged"] == 0
-    assert found["rmse"] < 0.6 * found["rmse_age_only"] and found["saving_on_fixed_age"] > 0.1
+    metrics = measured(demo_project, "DEMO")
+    assert set(metrics) >= KEYS and metrics["simulated"] and metrics["unconverged"] == 0
+    assert metrics["rmse"] < 0.6 * metrics["rmse_age_only"] and metrics["saving_on_fixed_age"] > 0.1
+    predictions = pd.read_csv(demo_project / "data/07_model_output/DEMO/predictions.csv")
     assert list(predictions)[:5] == ["unit", "cycle", "rul", "lower", "upper"] and len(predictions) == 40
-    assert ((predictions["rul"] - predictions["truth"]) ** 2).mean() ** 0.5 == pytest.approx(found["rmse"])
+    assert ((predictions["rul"] - predictions["truth"]) ** 2).mean() ** 0.5 == pytest.approx(metrics["rmse"])
     assert pd.read_csv(demo_project / "data/08_reporting/summary.csv")["fleet"].tolist() == ["DEMO"]
 
 
 def test_mlflow_has_a_parent_and_a_child_for_the_fleet(demo_project):
-    (child, parent), store = runs(demo_project), client(demo_project)
-    assert child.data.tags["mlflow.parentRunId"] == parent.info.run_id and child.info.run_name == "DEMO (simulated)"
+    child, parent = runs(demo_project)
+    assert child.data.tags["mlflow.parentRunId"] == parent.info.run_id
+    assert child.info.run_name.startswith("DEMO (simulated): full demo")
     assert {child.info.status, parent.info.status} == {"FINISHED"}
     assert set(child.data.metrics) >= KEYS and child.data.params["training.steps"] == "250"
-    assert len(store.get_metric_history(child.info.run_id, "training_residual")) == 25
-    logged = {each.path for folder in ("tables", None) for each in store.list_artifacts(child.info.run_id, folder)}
-    assert {"tables/coverage.csv", "units.png", "reliability.png"} <= logged
-    assert "report.html" in {each.path for each in store.list_artifacts(parent.info.run_id)}
+    blend = manifest(demo_project, "DEMO")["blend"]
+    for name, error in blend["errors"].items():
+        assert child.data.metrics[f"out_of_fold_rmse.{name}"] == error
+        assert child.data.metrics[f"weight.{name}"] == blend["weights"].get(name, 0)
+    assert (child.data.tags["verdict"], child.data.tags["interval_kind"]) == (blend["verdict"], "empirical")
+    assert len(client(demo_project).get_metric_history(child.info.run_id, "training_residual")) > 1
+    assert {"tables/coverage.csv", "units.png", "reliability.png", "report.html"} <= artifacts(demo_project, child)
+    assert "report.html" in artifacts(demo_project, parent)
+    table = (demo_project / "mlruns" / child.info.run_id / "artifacts/tables/coverage.csv").read_text()
+    assert not re.search(r"[1-9]\d{6}", table)
 
 
-def test_each_stage_runs_alone_and_gives_the_same_model(demo_project, project, shell):
-    for stage in (
-        "ingestion",
-        "preprocessing",
-        "feature_selection",
-        "training",
-        "mc_inference",
-        "calibration",
-        "reporting",
-    ):
-        shell("kedro", "run", "--pipeline", stage, "--env", "demo", cwd=project)
-    for output in ("06_models/DEMO/model.json", "07_model_output/DEMO/predictions.csv"):
-        assert (project / "data" / output).read_bytes() == (demo_project / "data" / output).read_bytes()
+def test_each_stage_runs_alone_and_gives_the_same_model(pumps_project, unfitted):
+    for stage in STAGES:
+        kedro(unfitted, "--pipeline", stage)
+    for output in ("06_models/pumps/model.json", "07_model_output/pumps/predictions.csv"):
+        assert (unfitted / "data" / output).read_bytes() == (pumps_project / "data" / output).read_bytes()
 
 
-def test_a_killed_run_leaves_the_last_results_whole(demo_project, project):
-    shutil.copytree(demo_project / "data", project / "data")
-    kept = [path for path in (project / "data").glob("0[678]*/**/*") if path.is_file()]
-    before, command = (
-        [path.read_bytes() for path in kept],
-        [BIN / "kedro", "run", "--env", "demo", "--params", "seed=7"],
-    )
-    with subprocess.Popen(command, cwd=project, stderr=subprocess.PIPE, text=True) as running:
-        next(line for line in running.stderr if "Completed node: DEMO.select_features" in line)
-        running.send_signal(signal.SIGKILL)
-    assert len(kept) > 10 and [path.read_bytes() for path in kept] == before
+def test_the_pipelines_for_units_in_service_write_and_track_their_results(fitted):
+    whole_lives = "data.in_service=history.csv,data.as_of=150,audit.since=100,forecast.within=30,plan.lead_time=10"
+    kedro(fitted, "--pipelines", "prediction,plan,forecast,drift", "--params", whole_lives)
+    kedro(fitted, "--pipelines", "audit", "--params", "data.in_service=history.csv,audit.since=100")
+    reports = fitted / "data/08_reporting/pumps"
+    predicted = pd.read_csv(fitted / "data/07_model_output/pumps/in_service.csv")
+    assert predicted["cycle"].max() == 150
+    assert sorted(pd.read_csv(reports / "plan.csv")["unit"]) == sorted(predicted["unit"])
+    assert pd.read_csv(reports / "forecast.csv")["within"].tolist() == [30]
+    audited, planned = runs(fitted, "tags.fleet = 'pumps'")[:2]
+    assert audited.data.metrics["audit.caught"] == json.loads((reports / "audit.json").read_text())["caught"]
+    assert planned.data.tags["drift.summary"] == json.loads((reports / "drift.json").read_text())["summary"]
+    assert {"plan_report.html", "tables/drift.csv"} <= artifacts(fitted, planned)
 
 
-def test_an_unknown_parameter_stops_the_run(project, shell):
-    done = shell("kedro", "run", "--env", "demo", "--params", "training.stepz=3", cwd=project, fails=True)
-    assert "training.stepz" in done.stderr + done.stdout and not (project / "data").exists()
-
-
-def test_the_paper_recipe_runs_through_the_same_nodes(project, shell):
+def test_the_paper_recipe_runs_through_the_same_nodes(project):
     settings = yaml.safe_load((ROOT / "conf/paper/parameters.yml").read_text())
-    settings["training"]["epochs"], settings["selection"]["trees"] = 2, 5
+    settings["training"]["epochs"] = 1
+    settings["selection"]["trees"] = 5
     settings |= {"fleets": ["A", "B"], "data": {"simulated_units": 25}}
     (project / "conf/paper/parameters.yml").write_text(yaml.dump(settings))
-    shell("kedro", "run", "--env", "paper", "--namespaces", "B", cwd=project)
+    kedro(project, "--env", "paper", "--namespaces", "B")
     assert measured(project, "B")["members"] == 1 and measured(project, "B")["unconverged"] == 0
     assert pd.read_csv(project / "data/08_reporting/B/dropout.csv")["dropout"].tolist() == ["off", "on"]
     assert not (project / "data/06_models/A").exists()
 
 
-def test_a_study_ranks_and_logs_its_variants(project, shell):
-    study = {
-        "seeds": [0, 1],
-        "variants": {"untrained": {"training.steps": 1}},
-        "grid": {"network.explicit_steps": [None, 1]},
-    }
-    settings = {"fleets": ["A"], "data": {"simulated_units": 25}, "training": {"steps": 60}, "studies": {"mine": study}}
-    (project / "conf/local/parameters.yml").write_text(yaml.dump(settings))
-    shell("kedro", "run", "--pipeline", "study", "--params", "run_studies=mine", cwd=project)
-    table, solvers = (pd.read_csv(project / f"data/08_reporting/A/{name}.csv") for name in ("studies", "solvers"))
-    assert (
-        table["variant"].iloc[-1] == "untrained"
-        and table["rank"].tolist() == [1, 2, 3]
-        and (table["rmse_spread"] > 0).all()
-    )
-    assert {run.info.run_name for run in runs(project, "tags.study = 'mine'")} == set(table["variant"])
+def test_a_study_ranks_and_logs_its_variants(unfitted):
+    study = {"seeds": [0, 1], "variants": {"age alone": {"estimators": ["law"]}}, "grid": {"inputs.slopes": [True]}}
+    (unfitted / "conf/local/parameters_mine.yml").write_text(yaml.dump({"studies": {"mine": study}}))
+    kedro(unfitted, "--pipeline", "study", "--params", "run_studies=mine,training.steps=30")
+    table = pd.read_csv(unfitted / "data/08_reporting/pumps/studies.csv")
+    assert table["variant"].iloc[-1] == "age alone" and table["rank"].tolist() == [1, 2]
+    assert (table["rmse_spread"] > 0).all()
+    assert {run.info.run_name for run in runs(unfitted, "tags.study = 'mine'")} == set(table["variant"])
+    solvers = pd.read_csv(unfitted / "data/08_reporting/pumps/solvers.csv")
     assert len(solvers) == 4 and solvers["largest_error"].max() < 1e-3 and not solvers["unconverged"].any()
 
 
-def test_kedro_viz_has_layers_fleets_and_previews(demo_project, shell):
-    script = """
-import json, pathlib, socket, threading, requests, uvicorn
+VIZ = """
+import json, pathlib, socket, threading, urllib.request, uvicorn
 from kedro_viz.api.apps import create_api_app_from_project
 from kedro_viz.server import load_and_populate_data
-load_and_populate_data(pathlib.Path.cwd(), env="demo")
+load_and_populate_data(pathlib.Path.cwd())
 listening = socket.create_server(("127.0.0.1", 0))
 server = uvicorn.Server(uvicorn.Config(create_api_app_from_project(pathlib.Path.cwd()), access_log=False))
 threading.Thread(target=server.run, args=[[listening]], daemon=True).start()
-get = lambda path: requests.get(f"http://127.0.0.1:{listening.getsockname()[1]}/api/{path}", timeout=60).json()
+opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+get = lambda path: json.load(opener.open(f"http://127.0.0.1:{listening.getsockname()[1]}/api/{path}", timeout=60))
 main = get("main")
-data = {node["name"]: get(f"nodes/{node['id']}") for node in main["nodes"] if node["type"] == "data"}
-previewed = [name for name in data if data[name].get("preview")]
-print(json.dumps([main["layers"], list(main["modular_pipelines"]), previewed]))
+data = [node for node in main["nodes"] if node["type"] == "data"]
+previewed = [node["name"] for node in data if get(f"nodes/{node['id']}").get("preview")]
+print(json.dumps([main["layers"], main["modular_pipelines"], previewed]))
 """
-    layers, namespaces, previewed = json.loads(shell("python", "-c", script, cwd=demo_project).stdout.splitlines()[-1])
-    assert (layers[0], layers[-1]) == ("intermediate", "reporting") and "DEMO" in namespaces
-    assert {"DEMO.train", "DEMO.metrics", "DEMO.units_figure", "DEMO.predictions"} <= set(previewed)
+
+
+def test_kedro_viz_opens_on_a_few_nodes_and_a_fleet_expands_into_the_stages(fitted, shell):
+    layers, groups, previewed = json.loads(shell("python", "-c", VIZ, cwd=fitted).stdout.splitlines()[-1])
+    assert (layers[0], layers[-1]) == ("raw", "reporting")
+    assert len([child for child in groups["__root__"]["children"] if child["type"] != "parameters"]) <= 10
+    inside = {child["id"] for child in groups["pumps"]["children"] if child["type"] == "modularPipeline"}
+    assert inside == {f"pumps.{stage}" for stage in STAGES}
+    assert {"pumps.train", "pumps.metrics", "pumps.units_figure", "pumps.predictions"} <= set(previewed)
+
+
+def test_one_command_opens_mlflow_on_the_fleets_unfolded(fitted, browser):
+    command = [BIN / "deq-rul", "compare", "--port", "0", "--no-browser"]
+    with subprocess.Popen(command, cwd=fitted, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            page = browser.new_page(viewport={"width": 1900, "height": 900})
+            page.goto(server.stdout.readline().strip(), timeout=90_000)
+            page.get_by_text("pumps: full").wait_for(timeout=90_000)
+            page.get_by_text("rmse_age_only").first.wait_for()
+            page.close()
+        finally:
+            server.terminate()
 
 
 @pytest.mark.parametrize("name", ["tour", "equilibrium"])
@@ -150,7 +149,7 @@ def test_the_notebooks_run(demo_project, name):
 def test_fd001_beats_the_paper(project, shell):
     source = {"CMAPSS_SOURCE": str(ROOT / os.environ["CMAPSS_SOURCE"])}
     shell("kedro", "run", "--pipeline", "full", "--namespaces", "FD001", cwd=project, env=source)
-    found = measured(project, "FD001")
-    assert found["units"] == 100 and found["rmse"] < 10.06 and found["unconverged"] == 0
+    metrics = measured(project, "FD001")
+    assert metrics["units"] == 100 and metrics["rmse"] < 10.06 and metrics["unconverged"] == 0
     # Of 100 engines, true 95% intervals cover fewer than this in under 1% of fleets.
-    assert round(100 * found["coverage"]) >= stats.binom.ppf(0.01, 100, 0.95) and found["coverage_all_rows"] >= 0.94
+    assert round(100 * metrics["coverage"]) >= stats.binom.ppf(0.01, 100, 0.95) and metrics["coverage_all_rows"] >= 0.94

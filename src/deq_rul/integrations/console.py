@@ -56,7 +56,7 @@ class ConsoleHooks:
 
     @hook_impl
     def before_node_run(self, node: Node) -> None:
-        step = f"{fleet_of(node)}: {stage_of(node)}" if stage_of(node) else node.name
+        step = f"{fleet_of(node)}: {stage_of(node)}" if stage_of(node) else node.name.replace("_", " ")
         if step not in self._begun:
             self._begun.add(step)
             logger.info(step)

@@ -39,8 +39,8 @@ def load(path: str) -> Pyfunc:
 def _signature(predictor: Predictor) -> ModelSignature:
     layout = predictor.model.fleet.layout
     # Our own reader checks the cells and says what is missing. MLflow's types would refuse numbered units.
-    names = dict.fromkeys([layout.unit or "unit", *filter(None, [layout.time]), *layout.columns])
-    inputs = [ColSpec(AnyType(), name, required=name in (layout.unit, layout.time)) for name in names]
+    names = dict.fromkeys([layout.unit or "unit", *layout.reading_columns])
+    inputs = [ColSpec(AnyType(), name, required=False) for name in names]
     outputs = [
         ColSpec("string", "unit"),
         ColSpec("string" if layout.calendar else "double", "cycle"),

@@ -56,6 +56,11 @@ def _log_outputs(run: Run, outputs: Mapping[str, str], catalog: CatalogProtocol)
         mlflow.MlflowClient().log_artifacts(run.info.run_id, scratch)
 
 
+def _is_clutter(key: str, value: Any) -> bool:
+    """The definitions of the studies, and the ways of describing data that were not used."""
+    return key.startswith("studies.") or (key.startswith("data.") and value in (None, []))
+
+
 def _log_fleet(parent: Run, fleet: str, label: str, nodes: list[Node], catalog: CatalogProtocol) -> None:
     """A child run with the settings that were used and the outputs, and beneath it a run for each study variant."""
     outputs = {name.removeprefix(f"{fleet}."): name for node in nodes for name in node.outputs}
@@ -68,7 +73,8 @@ def _log_fleet(parent: Run, fleet: str, label: str, nodes: list[Node], catalog: 
         values = runs.blend_values(predictor)
         title = predictor.model.fleet.title
     for node in nodes:
-        used |= {key: value for key, value in settings_of(node, catalog).items() if not key.startswith("studies.")}
+        used |= settings_of(node, catalog)
+    used = {key: value for key, value in used.items() if not _is_clutter(key, value)}
     for short, name in outputs.items():
         if short == "metrics" or short.endswith("_result"):
             values |= leaves(catalog.load(name), "" if short == "metrics" else short.removesuffix("_result"))
