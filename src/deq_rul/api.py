@@ -7,16 +7,19 @@ from typing import Any
 import pandas as pd
 
 from deq_rul.config import Settings, validated
+from deq_rul.importing.files import read_table
 from deq_rul.importing.sources import Source, ingest
 from deq_rul.predictor import Predictor
 from deq_rul.stages import fit_lives
 
+Given = pd.DataFrame | str | Path | Sequence[pd.DataFrame] | Sequence[str | Path]
+
 
 def fit(
-    frame: pd.DataFrame,
+    frame: Given,
     *,
-    log: pd.DataFrame | None = None,
-    attributes: pd.DataFrame | None = None,
+    log: Given | None = None,
+    attributes: Given | None = None,
     name: str = "fleet",
     unit: str | None = None,
     time: str | None = None,
@@ -35,6 +38,7 @@ def fit(
 ) -> Predictor:
     """Fit a model on a table of readings, with its maintenance `log` and its register of `attributes`, if any.
 
+    Each table is a DataFrame or a path, or a list of either to put below one another.
     The keywords from `unit` to `layout` are the flags of `deq-rul fit`, which docs/files.md explains. `settings`
     takes the keys of docs/configuration.md, nested or dotted: `{"seed": 7, "training.steps": 2000}`.
     """
@@ -54,5 +58,15 @@ def fit(
         "every": every,
         "layout": layout,
     }
-    fleet, lives, _ = ingest(validated(Source, description), frame, None, log, attributes)
+    source = validated(Source, description)
+    fleet, lives, _ = ingest(source, _table(frame, unit), None, _table(log, unit), _table(attributes, unit))
     return Predictor(fit_lives(lives, fleet, chosen).model)
+
+
+def _table(given: Any, unit: str | None) -> pd.DataFrame | None:
+    parts = given if isinstance(given, list | tuple) else [given]
+    if parts and all(isinstance(part, str | Path) for part in parts):
+        return read_table([Path(part) for part in parts], unit)
+    if parts is given and parts and all(isinstance(part, pd.DataFrame) for part in parts):
+        return pd.concat(parts, ignore_index=True)
+    return given

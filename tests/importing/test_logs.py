@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import deq_rul
 from deq_rul.errors import InputError
 from deq_rul.fleet.layout import Layout
 from deq_rul.importing.convert import to_lives
@@ -33,20 +34,23 @@ def endings(plant):
     return plant.work_orders[plant.work_orders["type"] != "inspection"]
 
 
-@pytest.mark.parametrize("shape", ["wide", "long", "unnamed long", "tags with the asset", "shuffled"])
+@pytest.mark.parametrize("shape", ["wide", "long", "unnamed long", "tags with the asset", "a column each", "shuffled"])
 def test_every_shape_of_export_gives_the_tidy_lives(imported, plant, shape):
     long = plant.historian.melt(["timestamp", "asset"], var_name="tag")
+    tagged = long.assign(tag=long["asset"] + "." + long["tag"]).drop(columns="asset")
     readings = {
         "wide": plant.historian,
         "long": long,
         "unnamed long": long.rename(columns={"tag": "Messstelle", "value": "Wert"}),
-        "tags with the asset": long.assign(tag=long["asset"] + "." + long["tag"]).drop(columns="asset"),
+        "tags with the asset": tagged,
+        "a column each": tagged.pivot_table("value", "timestamp", "tag", sort=False).reset_index(),
         "shuffled": pd.concat(
             [plant.historian.drop_duplicates("asset"), plant.historian.sample(frac=1, random_state=0)]
         ),
     }[shape]
     layout, lives = imported(readings, plant.work_orders, plant.assets, failure=FAILURES)
     assert_tidy(lives, plant.lives)
+    assert imported(readings, plant.work_orders, plant.assets, keys=layout.to_yaml())[0] == layout
     assert list(lives.attributes["supplier"]) == list(plant.lives.groupby("life")["supplier"].first())
     assert (layout.renewal, layout.neither) == (("preventive",), ("inspection",))
     assert list(lives.kinds[lives.failed]) == list(
@@ -255,3 +259,12 @@ def test_a_register_that_disagrees_with_itself_or_matches_nothing_is_refused(imp
     for register, message in [(twice, "row 0, column 'supplier'"), (plant.assets.assign(asset="x"), "names none")]:
         with pytest.raises(InputError, match=message):
             imported(plant.historian, plant.work_orders, register, failure=FAILURES)
+
+
+def test_fit_takes_paths_and_several_logs(plant, tmp_path, quick):
+    plant.save(tmp_path)
+    logs = [orders for _, orders in plant.work_orders.groupby("type")]
+    settings = quick | {"estimators": ["law"]}
+    model = deq_rul.fit(tmp_path / "historian_long.csv", log=logs, failure=FAILURES, settings=settings)
+    answers = model.predict(plant.historian, log=plant.work_orders)
+    assert list(answers["unit"]) == list(plant.assets["asset"]) and answers["rul"].notna().all()

@@ -6,6 +6,7 @@ import pytest
 
 from deq_rul.errors import InputError
 from deq_rul.fleet.layout import Calendar, Layout
+from deq_rul.fleet.simulator import simulate
 from deq_rul.importing import long_tables
 from deq_rul.importing.convert import to_lives
 from deq_rul.importing.tables import Tables
@@ -175,3 +176,17 @@ def test_spans_and_instants():
     for wrong in (lambda: Layout().span("2W"), lambda: days.span("3m"), lambda: days.instant("01/02/2024")):
         with pytest.raises(InputError):
             wrong()
+
+
+def test_a_summary_keeps_to_one_regime(imported):
+    rows = simulate(12, 0)
+    layout, lives = imported(rows, every=5)
+    assert layout.conditions == ("load", "ambient")
+    regime = ((rows["load"] + 2) // 10).groupby([rows["unit"], rows["cycle"] // 5], sort=False)
+    expected = rows["speed"].where(regime.transform("last") == regime.obj).groupby(regime.ngroup()).mean()
+    np.testing.assert_allclose(lives.values[:, lives.columns.index("speed")], expected, rtol=1e-6)
+
+
+def test_a_sensor_is_refused_as_the_age(imported):
+    with pytest.raises(InputError, match="'heat' gives no age"):
+        imported(FLEET, age="heat")

@@ -113,6 +113,7 @@ class Layout(_Frozen):
     time_unit: str = "cycles"
     calendar: Calendar | None = None
     every: NumberOrText = None  # 0 summarises the rows that share a time
+    regime_widths: dict[str, PositiveFloat] = {}  # condition -> the most that it differs within one regime
     age: NumberOrText = None  # a column, or every unit's age at its first row
     age_kind: AgeKind | None = None
     age_from_new: bool = True  # false where the meter or install date goes back past renewals that nobody logged

@@ -10,6 +10,8 @@ from deq_rul.importing.clock import as_ticks, holds_instants, read_optional_tick
 from deq_rul.importing.ordering import Order, first_marked
 from deq_rul.importing.tables import Table
 
+MOST_RESETS = 0.2  # of the rows: a column that falls more often is no meter
+
 
 def kind_of_age(table: Table, name: str, order: Order) -> AgeKind:
     """What a column that was named as the age holds."""
@@ -20,7 +22,8 @@ def kind_of_age(table: Table, name: str, order: Order) -> AgeKind:
     if len(known) and np.isin(known, (0, 1)).all():
         return "running"
     moves = np.fmax.reduceat(values, order.starts[:-1]) > np.fmin.reduceat(values, order.starts[:-1])
-    if not len(known) or (order.within.any() and not moves.any()):
+    falls = (np.diff(values) < 0)[order.within].sum()
+    if not len(known) or (order.within.any() and not moves.any()) or falls > max(MOST_RESETS * len(values), 2):
         raise InputError(
             f"Column '{name}' gives no age. --age takes an hour meter, an install date, a running flag of 0 and 1, "
             "or a number: every unit's age at its first row."

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -85,10 +86,15 @@ def parts_of(kind: str) -> list[tuple[str, str]]:
 
 def is_named(kind: str, given: tuple[str, ...]) -> bool:
     """Whether the kind is one of those given, or fits a pattern among them such as `*bearing*`."""
-    return any(
-        fnmatchcase(kind.casefold(), name.casefold()) if "*" in name else names.words(name) == names.words(kind)
-        for name in given
-    )
+    exact, patterns = _index(given)
+    return names.words(kind) in exact or any(fnmatchcase(kind.casefold(), pattern) for pattern in patterns)
+
+
+@lru_cache(maxsize=64)
+def _index(given: tuple[str, ...]) -> tuple[set[tuple[str, ...]], list[str]]:
+    """Free text in a log can give thousands of kinds."""
+    patterns = [name.casefold() for name in given if "*" in name]
+    return {names.words(name) for name in given if "*" not in name}, patterns
 
 
 def meaning_of(kind: str, layout: Layout) -> Meaning | None:

@@ -20,12 +20,31 @@ _BAD_QUALITY = "bad|uncertain|questionable|invalid|error|fail(ed|ure)?"
 
 def split_tags(table: Table, layout: Layout) -> Table:
     """The table with tags such as `P-101.temp` parted into the unit and the tag itself, if the layout has such."""
-    if not (layout.tag_separator and (tag := table.find(layout.tag))):
+    if not layout.tag_separator or table.find(layout.unit):
         return table
+    if (tag := table.find(layout.tag)) is None:
+        return _stack_units(table, str(layout.unit), layout.tag_separator)
     codes, cells = table.text(tag)
     units, _, tags = zip(*(cell.rpartition(layout.tag_separator) for cell in cells), strict=True)
     parts = {str(layout.unit): pd.Categorical(units)[codes], tag: pd.Categorical(tags)[codes]}
     return table.with_columns(table.columns | parts)
+
+
+def _stack_units(table: Table, unit: str, separator: str) -> Table:
+    """A table with a column for each unit and tag, as one with the units below one another."""
+    parts = {name: name.rpartition(separator) for name in table.columns if separator in name}
+    units = list(dict.fromkeys(part[0] for part in parts.values()))
+    if not units:
+        return table
+    columns = {unit: pd.Categorical(units).repeat(table.rows)}
+    for name, (owner, _, tag) in parts.items():
+        stacked = columns.setdefault(tag, np.full(len(units) * table.rows, np.nan))
+        stacked.reshape(len(units), table.rows)[units.index(owner)] = table.numbers(name)
+    shared = table.with_columns({name: column for name, column in table.columns.items() if name not in parts})
+    repeated = shared.take(np.tile(np.arange(table.rows), len(units)))
+    # Before a unit was installed and after it was removed, its columns are empty.
+    is_read = np.any([~np.isnan(values) for name, values in columns.items() if name != unit], axis=0)
+    return repeated.with_columns(repeated.columns | columns).take(np.flatnonzero(is_read))
 
 
 def find_long_columns(table: Table, layout: Layout) -> tuple[str, str] | None:

@@ -14,6 +14,7 @@ def summarise(lives: Lives, layout: Layout) -> Lives:
     """A row for each life and period of `every`, or for each time if there is none.
 
     Numbers give their mean, and `layout.spreads` are added. Text, and times since a log entry, give their last.
+    A mean over several regimes would be like none of them, so only the rows in the period's last regime count.
     """
     periods = period_starts(as_ticks(lives.time), span_ticks(layout.every, layout))
     goes_on = (periods[1:] == periods[:-1]) & within(lives.starts)
@@ -22,6 +23,9 @@ def summarise(lives: Lives, layout: Layout) -> Lives:
     starts = np.flatnonzero(np.concatenate([[True], ~goes_on, [True]]))
     take_last = {*layout.levels, *(layout.log.inputs if layout.log else ())}
     columns = dict(zip(lives.columns, lives.values.T, strict=True))
+    if layout.regime_widths:
+        is_other = _in_another_regime(columns, starts, layout.regime_widths)
+        columns |= {name: np.where(is_other, np.nan, columns[name]) for name in columns.keys() - take_last}
     summaries = {name: (_last if name in take_last else _mean)(column, starts) for name, column in columns.items()}
     summaries |= {
         name: _spread(columns[source], starts) for name, source in layout.spreads.items() if source in columns
@@ -30,6 +34,13 @@ def summarise(lives: Lives, layout: Layout) -> Lives:
     for i, summary in enumerate(summaries.values()):
         values[:, i] = summary
     return replace(lives.keep_rows(np.append(~goes_on, True)), values=values, columns=tuple(summaries))
+
+
+def _in_another_regime(columns: dict[str, np.ndarray], starts: np.ndarray, widths: dict[str, float]) -> np.ndarray:
+    is_other = np.zeros(starts[-1], bool)
+    for name in widths.keys() & columns.keys():
+        is_other |= np.abs(columns[name] - np.repeat(_last(columns[name], starts), np.diff(starts))) > widths[name]
+    return is_other
 
 
 def _last(column: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -46,6 +46,8 @@ def propose_layout(tables: Tables, hints: Hints) -> Layout:
     timing.propose_period(draft, lives)
     label_unit = endings.propose_label(draft, table, wear.sample(lives, inputs.SAMPLE_ROWS))
     timing.propose_calendar(draft, table, label_unit)
+    if draft.layout.every:
+        inputs.propose_regime_widths(draft, table, _records(table, draft.layout))
 
     lives = _propose_inputs(draft, table, log, given, table.columns.keys() - own_columns)
     _check_run_to_failure(draft, table, lives)

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from deq_rul.errors import InputError
-from deq_rul.features.levels import MAX_LEVELS
+from deq_rul.features.levels import MAX_LEVELS, tight_levels
 from deq_rul.fleet import names
 from deq_rul.fleet.lives import Lives
 from deq_rul.importing.clock import holds_dates
@@ -180,6 +180,21 @@ def guess_conditions(draft: Draft, table: Table, lives: Lives) -> tuple[str, ...
     values = np.column_stack([columns[name] for name in in_order])
     conditions = find_conditions(replace(lives, values=values, columns=in_order), text)
     return tuple(conditions) if set(layout.measured) - set(conditions) else ()
+
+
+def propose_regime_widths(draft: Draft, table: Table, records: Lives) -> None:
+    """Find discrete regimes on the rows as they are, since summarising them would blur the conditions."""
+    records = wear.sample(records, SAMPLE_ROWS)
+    widths = {}
+    for name in guess_conditions(draft, table, records):
+        values = pd.Series(column_values(table, name, records, draft))
+        if (levels := tight_levels(values)) is not None and not leaks.is_fixed(values.to_numpy(), records):
+            widths[name] = float(f"{values.groupby(levels).mean().diff().min() / 2:.3g}")
+    draft.propose(regime_widths=widths)
+    if widths and draft.is_open("conditions"):
+        sensors = tuple(name for name in draft.layout.sensors if name not in widths)
+        draft.overrule(conditions=tuple(widths), sensors=sensors)
+        draft.given.add("conditions")
 
 
 def telling_spreads(lives: Lives, spreads: dict[str, str]) -> dict[str, str]:

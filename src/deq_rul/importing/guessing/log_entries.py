@@ -29,6 +29,7 @@ MEMORY = 3  # mean lives: an entry this old is as good as none
 _KIND_COLUMN = (
     f"type|kind|event|category|class|cause|mode|comp|component|part|action|error|alarm|fault|{names.FAILURE_WORD}"
 )
+_ASSET = "asset|unit|machine|equipment"
 _START = "start(ed)?|begin|began|from|down"
 _FINISH = "end(ed)?|finish(ed)?|completed?|completion|until|to|up|restored"
 _CANCELLED = "cancell?ed|void(ed)?|rejected"
@@ -114,7 +115,7 @@ def _with_meanings(layout: Layout, meanings: dict[str, Meaning | None]) -> Layou
     """The user's own values stay, since they may be patterns or the event column's."""
     lists = {}
     for meaning in ("failure", "renewal", "neither"):
-        own = [value for value in getattr(layout, meaning) if not any(is_named(kind, (value,)) for kind in meanings)]
+        own = [value for value in getattr(layout, meaning) if not is_named(value, tuple(meanings))]
         patterns = [value for value in getattr(layout, meaning) if "*" in value]
         kinds = sorted(kind for kind in meanings if meanings[kind] == meaning)
         lists[meaning] = tuple(dict.fromkeys([*own, *patterns, *kinds]))
@@ -124,9 +125,9 @@ def _with_meanings(layout: Layout, meanings: dict[str, Meaning | None]) -> Layou
 def _find_columns(log: Table, records: Lives, layout: Layout, given: dict[str, Any]) -> LogLayout:
     keys = dict(given)
     if "unit" not in keys:
-        keys["unit"] = (
-            find_asset_column(log, layout.unit, records.units) if layout.unit or len(records.units) > 1 else None
-        )
+        names_several = any(len(log.text(name)[1]) > 1 for name in log.columns if names.has_word(_ASSET, name))
+        has_assets = layout.unit or len(records.units) > 1 or names_several
+        keys["unit"] = find_asset_column(log, layout.unit, records.units) if has_assets else None
     if "time" not in keys:
         keys["time"], keys["until"] = _find_times(log, layout, keys["unit"])
     time = log.require(keys["time"], "time")

@@ -1,5 +1,7 @@
 """Finding the columns that say whose a row is, when it was taken and, in a long table, what it measures."""
 
+import re
+
 import numpy as np
 
 from deq_rul.errors import InputError
@@ -23,6 +25,9 @@ def propose_roles(draft: Draft, table: Table) -> Table:
     draft.resolve(table, "unit")
     if draft.is_open("tag") and (long_columns := _find_long_columns(draft, table)):
         draft.propose(**long_columns)
+        table = split_tags(table, draft.layout)
+    if draft.is_open("unit") and not draft.layout.tag and (separator := _separator_in_names(draft, table)):
+        draft.propose(tag_separator=separator, unit="unit")
         table = split_tags(table, draft.layout)
     one_tag = table
     if draft.layout.tag:
@@ -66,6 +71,21 @@ def _find_long_columns(draft: Draft, table: Table) -> dict[str, str] | None:
     _, cells = table.text(tags[0])
     separators = [mark for mark in TAG_SEPARATORS if all(mark in cell for cell in cells)]
     return columns | {"tag_separator": separators[0], "unit": "unit"} if separators else None
+
+
+def _separator_in_names(draft: Draft, table: Table) -> str | None:
+    """The mark in names such as `P-101.temp`, where dates are followed by a column for each unit and tag."""
+    free = draft.free(table)
+    tags = [name for name in free if name not in _named_clocks(table, free)]
+    if names.matching(names.UNIT, free) or not any(holds_dates(table, name) for name in table.columns):
+        return None
+    for mark in TAG_SEPARATORS + "_ ":
+        units = {name.rpartition(mark)[0] for name in tags}
+        kinds = {name.rpartition(mark)[2] for name in tags}
+        are_numbered = all(re.search(r"\d", unit) for unit in units)
+        if len(units) > 2 and are_numbered and len(tags) > MOSTLY * len(units) * len(kinds):
+            return mark
+    return None
 
 
 def _parts_rows_of_one_time(table: Table, name: str, unit: str, clock: str) -> bool:
