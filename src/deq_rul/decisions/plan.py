@@ -51,7 +51,7 @@ def make_plan(model: Model, lives: Lives, terms: Terms, level: float, shop: Shop
     for part in lives.chunks(CHUNK_ROWS):
         outlook = model.outlook(part)
         first = sum(len(each) for each in parts)
-        parts.append(_needs(outlook, terms.at(slice(first, first + len(part.units))), level, model))
+        parts.append(_needs(outlook, part.left, terms.at(slice(first, first + len(part.units))), level, model))
         if shop:
             slot_risks.append(shop.risks(outlook.distribution))
             replanned_risks.append(shop.replanned_risks(outlook.distribution, model))
@@ -75,14 +75,15 @@ def make_plan(model: Model, lives: Lives, terms: Terms, level: float, shop: Shop
     return table.iloc[order].drop(columns=["silence", "risk_when_due"]).reset_index(drop=True)
 
 
-def _needs(outlook: Outlook, terms: Terms, level: float, model: Model) -> pd.DataFrame:
+def _needs(outlook: Outlook, since_last_row: np.ndarray, terms: Terms, level: float, model: Model) -> pd.DataFrame:
     """What each unit needs, whatever the shop can do. Times count from now."""
     table = pd.DataFrame(outlook.answers(level))
     distribution = outlook.distribution
     limit = policy.look_ahead(model.horizon, terms.lead_time)
     due = rounded(policy.time_until_due(distribution, terms.failure_cost, model), model.horizon)
     due = np.minimum(due, limit)
-    silent = distribution.elapsed > max(SILENT_STEPS * model.step, SILENT_SHARE * model.horizon)
+    silence = np.where(outlook.answered, distribution.elapsed, since_last_row)
+    silent = silence > max(SILENT_STEPS * model.step, SILENT_SHARE * model.horizon)
 
     def if_answered(values: np.ndarray) -> np.ndarray:
         return np.where(outlook.answered, values, np.nan)
@@ -97,7 +98,7 @@ def _needs(outlook: Outlook, terms: Terms, level: float, model: Model) -> pd.Dat
         silent=silent,
         lead_time=terms.lead_time,
         failure_cost=terms.failure_cost,
-        silence=distribution.elapsed,
+        silence=silence,
         risk_when_due=distribution.risk(due),
     )
 
@@ -164,6 +165,8 @@ def _need_in_words(unit: Any, time_unit: str) -> str:
         return f"due in {until_due}, and service takes {amount(unit.lead_time)} to arrive"
     if unit.action == NOTHING or (unit.action == CHECK and unit.silent):
         return f"not due for at least {until_due}"
+    if np.isnan(unit.risk_when_due):
+        return f"due in about {until_due}, which is longer than any unit ran on in training"
     return f"due in {until_due}, when its risk of having failed reaches {chance(unit.risk_when_due)}"
 
 

@@ -21,7 +21,7 @@ LATENESS_COST = 1e-4
 
 def _risks_by(times: np.ndarray, distribution: Distribution) -> np.ndarray:
     """Past what training saw, a risk rises no further."""
-    return np.maximum.accumulate([np.nan_to_num(distribution.risk(time)) for time in times])
+    return np.maximum.accumulate([distribution.risk(np.minimum(time, distribution.reach)) for time in times])
 
 
 class Shop(NamedTuple):
@@ -42,8 +42,8 @@ class Shop(NamedTuple):
         return cls(int(capacity), lead_times.min() + period * np.arange(math.ceil(length / period) + 1))
 
     def risks(self, distribution: Distribution) -> np.ndarray:
-        """(times, units): the chance of failing first."""
-        return _risks_by(self.times, distribution)
+        """(times, units): the chance of failing first. NaN where training cannot say."""
+        return np.array([distribution.risk(time) for time in self.times])
 
     def replanned_risks(self, distribution: Distribution, model: Model) -> np.ndarray:
         """The same, with the spread that will be left when each slot is ordered.
@@ -53,7 +53,7 @@ class Shop(NamedTuple):
         since a full shop cannot react faster than that. Age alone brings no news, so there nothing shrinks.
         """
         if not model.blend.uses_sensors:
-            return self.risks(distribution)
+            return _risks_by(self.times, distribution)
         times = self.times[:, None]
         median = distribution.quantile(0.5)
         watched = np.clip(times - self.times[1], 0, median)
