@@ -82,6 +82,7 @@ class Monitor(Record):
         verdicts.judge_unread(findings, usable, elapsed, featuriser)
         verdicts.judge_jumps(findings, usable.jumped, self._just_fell(usable, examined))
         verdicts.judge_start(findings, usable, examined, renewed, wear)
+        verdicts.judge_wear(findings, examined, wear)
         pace = self.clock.pace(lives, rows)
         undated = verdicts.judge_age(findings, age - earlier_lives, dated, examined.level, pace, wear, featuriser)
 
@@ -98,10 +99,11 @@ class Monitor(Record):
 
     def _just_fell(self, usable: Usable, examined: Examined) -> np.ndarray:
         """Whether wear fell in the last row or two, as the readings in use say or those held back as spikes."""
-        fell = examined.dip > self.cross_check.wear.dip.alarm
+        alarm = self.cross_check.wear.dip.alarm
+        fell = examined.dip > alarm
         if usable.jumped.any():
             wear = self.cross_check.unscreened_wear(usable.jumped_z, usable.jumped_regime)
-            fell[usable.jumped] |= examined.level[usable.jumped] - wear > self.cross_check.wear.dip.alarm / 2
+            fell[usable.jumped] |= examined.level[usable.jumped] - wear > alarm / 2  # the jump is evidence too
         return fell
 
     def _missing(self, usable: Usable, examined: Examined, elapsed: np.ndarray, featuriser: Featuriser) -> np.ndarray:

@@ -22,11 +22,12 @@ SILENCE_DOUBT = 0.5  # added for each horizon of that wait
 DISAGREEMENT_DOUBT = 0.8  # added as a sensor's score nears the alarm
 DISAGREEMENT_RISK = 0.08  # likewise
 ASIDE_DOUBT = 0.25  # added for each sensor set aside
-
-
 UNEXPLAINED_RISK = 0.2  # times u (1 + u), for a departure of u z-scores that could be wear. Failure comes at about 3
 NOTABLE_RISK = 0.025  # a smaller one cannot move a 95% interval
-RECOVERY_RISK = 0.1  # as wear that runs backwards nears the alarm
+
+UNSEEN_RISK = 0.15  # as wear that runs backwards nears the alarm, and where wear is below training's floor
+FAR_PAST = 2  # times that alarm: there is no answer from here on
+FAR_BELOW = 0.25  # of the wear from new to failure, below that floor: likewise
 
 FALL_DOUBT = 2.0  # added as a fall in wear nears a renewal
 RENEWAL_DOUBT = 1.5
@@ -129,9 +130,20 @@ def judge_start(findings: Findings, usable: Usable, examined: Examined, renewed:
     time = usable.lives.time
     findings.widen(np.where(renewed, RENEWAL_DOUBT, 1 + FALL_DOUBT * wear.fall.suspicion(examined.fall)))
     findings.note(renewed, lambda row: f"looks renewed at {_shown(time[row])}: earlier rows set aside", examined.begun)
-    findings.allow_for(RECOVERY_RISK * wear.recovery.suspicion(examined.recovery))
-    findings.withhold(examined.recovery > wear.recovery.alarm, "readings are moving in a way that training never saw")
     findings.note(examined.first > examined.begun, "first rows set aside: unlike those after them")
+
+
+def judge_wear(findings: Findings, examined: Examined, wear: Wear) -> None:
+    """Wear that runs backwards, or lies below any in training, may be a kind of failure that training never saw."""
+    recovery = wear.recovery
+    backwards = "wear is running backwards, as training never saw"
+    findings.allow_for(UNSEEN_RISK * recovery.suspicion(examined.recovery) ** 2)
+    findings.note(examined.recovery > recovery.alarm, backwards)
+    findings.withhold(examined.recovery > FAR_PAST * recovery.alarm, backwards)
+    unworn = "less worn than any unit that training saw"
+    findings.allow_for(UNSEEN_RISK * (examined.level < wear.floor))
+    findings.note(examined.level < wear.floor, unworn)
+    findings.withhold(examined.level < wear.floor - FAR_BELOW, unworn)
 
 
 def judge_age(
@@ -149,7 +161,6 @@ def judge_age(
     findings.withhold(age > TOO_OLD * oldest, f"far older than any training unit (the oldest reached {oldest:g})")
     findings.note(age > OLD * oldest, f"older than any training unit (the oldest reached {oldest:g})")
     findings.widen(age / oldest)
-    findings.withhold(level < wear.floor, "less worn than any unit that training saw")
 
     excess = wear.excess_at(age, level) * dated
     undated = excess > wear.excess.alarm

@@ -68,9 +68,12 @@ def _trace(wear: np.ndarray, starts: np.ndarray, alarm: float) -> Trace:
                 sums[count + 1] = sums[count] + wear[row]
                 count += 1
                 # Bad first rows are no sign of an earlier life.
-                dip[row], _ = _best_fall(sums, first + HEAD_ROWS, count, 1, LASTING_ROWS - 1, 0.0)
-                fall[row], onset = _best_fall(sums, first + HEAD_ROWS, count, LASTING_ROWS, WINDOW, LEAST_FALL)
-                if fall[row] > alarm:
+                earliest = first + HEAD_ROWS
+                dip[row], _ = _best_fall(sums, earliest, count, 1, LASTING_ROWS - 1, 0.0)
+                fall[row], onset = _best_fall(sums, earliest, count, 1, WINDOW, LEAST_FALL)
+                if count - onset < LASTING_ROWS:
+                    fall[row] = 0
+                elif fall[row] > alarm:
                     first = onset
                     dip[row] = 0
             begun[row] = read_rows[first] if first else starts[life]
