@@ -17,11 +17,13 @@ from benchmarks.common import need, seconds, show, spread
 from deq_rul.decisions import policy
 from deq_rul.decisions.schedule import Shop, assign_slots
 from deq_rul.decisions.terms import Terms
-from deq_rul.fleet.simulator import WEAR, simulate
+from deq_rul.fleet.plant import simulate_plant
+from deq_rul.fleet.simulator import simulate
 
 SETTINGS = {"compute.progress": False}
 WEIBULL = {"estimators": ["law"]}
 DATES_A_FIT = 3
+KINDS = ["bearing", "seal"]
 LEAD_TIME = 20
 FAILURE_COST = 10
 PERIOD = 7
@@ -116,24 +118,18 @@ def backblaze_forecasts():
 
 
 def failure_kinds():
-    """Each life has one of two faults, which move overlapping sensors."""
-    wears = {"bearing": WEAR, "seal": WEAR * (np.arange(len(WEAR)) != 2)}
-
-    def fleet(units, seed):
-        parts = (simulate(units, seed + i, wear=wear).assign(kind=kind) for i, (kind, wear) in enumerate(wears.items()))
-        rows = pd.concat(parts, ignore_index=True)
-        return rows.assign(unit=rows["kind"] + rows["unit"])
-
-    history = fleet(30, 0)
-    at_end = ~history["unit"].duplicated(keep="last")
-    model = fit(history.assign(kind=history["kind"].where(at_end, "")), event="kind", failure=list(wears), horizon=120)
-    fresh = fleet(100, 10)
-    left = fresh.groupby("unit")["cycle"].transform("max") - fresh["cycle"]
-    right = {}
-    for last in (1, 15, 30):
-        plan = model.plan(fresh[left >= last].drop(columns="kind"), lead_time=LEAD_TIME, failure_cost=FAILURE_COST)
-        right[last] = np.mean([unit.startswith(kind) for unit, kind in plan[["unit", "failure_kind"]].to_numpy()])
-    show("The share of 200 units whose kind of failure is right, by cycles left", pd.Series(right))
+    """Fitted on one simulated plant, and asked every ten days about another."""
+    past = simulate_plant(seed=0)
+    model = fit(past.historian, log=past.work_orders, attributes=past.assets, failure=KINDS)
+    plant = simulate_plant(seed=1)
+    failures = plant.work_orders[plant.work_orders["type"].isin(KINDS)]
+    tables = {"log": plant.work_orders, "attributes": plant.assets}
+    right = []
+    for day in plant.historian["timestamp"].drop_duplicates().sort_values()[100::10]:
+        plan = model.plan(plant.historian, **tables, as_of=day, lead_time=LEAD_TIME, failure_cost=FAILURE_COST)
+        soon = failures[(failures["date"] - day).dt.days.between(1, 30)].drop_duplicates("asset")
+        right += (soon["asset"].map(plan.set_index("unit")["failure_kind"]) == soon["type"]).tolist()
+    print(f"\nThe kind of failure is right in {np.mean(right):.1%} of {len(right)} plans made in a life's last 30 days")
 
 
 def run_shop(pool, choose, positions, periods, seed):
