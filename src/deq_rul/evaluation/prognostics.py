@@ -6,8 +6,9 @@ Each takes one unit's predictions and true RUL in time order, from its first pre
 import numpy as np
 import pandas as pd
 
-ALPHA, LAMBDA = 0.2, 0.5
-HORIZON_ALPHA = 0.05
+ALPHA = 0.2  # the share of the true RUL that a prediction may be off by
+LAMBDA = 0.5  # how far along the way to failure it is judged
+HORIZON_ALPHA = 0.05  # the share of the whole life that predictions must stay within
 
 
 def alpha_lambda(predicted: np.ndarray, truth: np.ndarray, alpha: float, share: float) -> bool:
@@ -32,7 +33,8 @@ def prognostic_metrics(rows: pd.DataFrame, horizon: float) -> dict[str, float]:
     """Means over the failed units, whose first prediction is taken one horizon before failure."""
     names = ["alpha_lambda", "prognostic_horizon", "cumulative_relative_accuracy"]
     final = rows.loc[rows["failed"] & (rows["remaining"] <= horizon), ["unit", "rul", "remaining", "age"]]
-    values, results = final.drop(columns="unit").to_numpy(), []
+    values = final.drop(columns="unit").to_numpy()
+    results = []
     for positions in final.groupby("unit", sort=False).indices.values():
         predicted, truth, age = values[positions].T
         if truth[0] > 0:
