@@ -90,9 +90,15 @@ def test_json_cells_and_an_absent_sensor(caplog):
         (FRAME.assign(a=[1, {"x": 1}, [2]]), "row 1, column 'a'.*not a single value"),
         (FRAME.assign(unit=["p", None, "p"]), "row 1, column 'unit'"),
         (FRAME.assign(time=[1, 2, None]), "row 2, column 'time'"),
+        (FRAME.assign(b="high"), "row 0, column 'b': 'high' is not a number"),
         (FRAME.head(0), "empty"),
     ],
 )
 def test_refusals(frame, message):
     with pytest.raises(InputError, match=message):
         convert(frame)
+
+
+@pytest.mark.parametrize("state", ["No Data", "Shutdown", "#DIV/0!"])
+def test_a_sensor_that_gave_only_states_is_missing(state):
+    assert np.isnan(convert(FRAME.assign(b=state)).values[:, 1]).all()

@@ -74,6 +74,8 @@ def test_the_layout_file_is_taken_back_and_its_edits_are_obeyed(imported, plant)
     layout, _ = imported(*tables, failure=FAILURES)
     assert Layout.model_validate_json(layout.model_dump_json()) == layout
     assert imported(*tables, keys=layout.to_yaml())[0] == layout
+    long = plant.historian.melt(["timestamp", "asset"], var_name="tag")
+    assert_tidy(imported(long, *tables[1:], keys=layout.to_yaml())[1], plant.lives)
     edited = layout.to_yaml().replace("[bearing, seal]", "[bearing]").replace("[preventive]", "[preventive, seal]")
     _, lives = imported(*tables, keys=edited.replace(", flow]", "]"))
     assert set(lives.kinds) == {"bearing", ""} and lives.columns == ("temperature", "vibration")

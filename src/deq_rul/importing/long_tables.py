@@ -12,7 +12,7 @@ from deq_rul.importing.clock import as_ticks, period_starts, read_times, span_ti
 from deq_rul.importing.limits import check_limit
 from deq_rul.importing.ordering import unit_codes
 from deq_rul.importing.spelling import TRUTH
-from deq_rul.importing.tables import Table
+from deq_rul.importing.tables import Table, level_key
 
 BATCH_ROWS = 2_000_000  # whole assets are pivoted this many rows at a time, which bounds the memory
 _BAD_QUALITY = "bad|uncertain|questionable|invalid|error|fail(ed|ure)?"
@@ -98,13 +98,14 @@ def widen(table: Table, layout: Layout, unit: str | None, tag: str, value: str, 
 
 
 def _tags(table: Table, name: str) -> tuple[np.ndarray, list[str]]:
-    """Each row's code, and the tags. Those that differ only in letter case are one."""
+    """Each row's code, and the tags. Those that are spellings of one word are one."""
     codes, cells = table.text(name)
     if (cells == "").any():
         table.refuse(name, (cells == "")[codes], "names no tag. Fill it in, or remove the row.")
     check_limit("columns", len(cells), f"{table.source}, with a column for each '{name}',")
-    merged, distinct = pd.factorize(np.array([cell.casefold() for cell in cells], object))
-    tags = [cells[np.argmax(merged == code)] for code in range(len(distinct))]
+    merged, distinct = pd.factorize(np.array([level_key(cell) for cell in cells], object))
+    counts = np.bincount(codes) if len(distinct) < len(cells) else np.ones(len(cells))
+    tags = [cells[np.argmax((merged == code) * counts)] for code in range(len(distinct))]
     return codes if len(tags) == len(cells) else merged[codes], tags
 
 

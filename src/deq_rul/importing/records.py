@@ -16,7 +16,7 @@ from deq_rul.fleet.lives import RUNNING, Lives
 from deq_rul.importing.ages import read_ages
 from deq_rul.importing.clock import read_times
 from deq_rul.importing.ordering import Order, order_by_restarts, order_rows, within
-from deq_rul.importing.spelling import MISSING
+from deq_rul.importing.spelling import MISSING, NO_READING
 from deq_rul.importing.tables import Table, level_key
 
 BLOCK_ROWS = 4096  # columns are interleaved a block at a time, so that the work stays in the cache
@@ -158,7 +158,17 @@ def _find_inputs(table: Table, layout: Layout) -> dict[str, str | None]:
 def _read_column(table: Table, column: str | None, levels: tuple[str, ...] | None) -> np.ndarray:
     if column is None:
         return np.broadcast_to(np.nan, table.rows)
-    return table.numbers(column) if levels is None else level_codes(table, column, levels)
+    if levels is not None:
+        return level_codes(table, column, levels)
+    values = table.numbers(column)
+    if table.is_numeric(column) or not np.isin(values[~np.isnan(values)], (0, 1)).all():
+        return values
+    # With no number beside them, only a historian's own states are gaps. Other words mean a wrong column.
+    codes, cells = table.text(column)
+    is_gap = np.array([cell.lower() in MISSING or names.has_word(NO_READING, cell) for cell in cells])
+    if np.isnan(values).all() and not is_gap.all():
+        table.refuse(column, ~is_gap[codes], "is not a number, and the column has none. Correct it, or empty it.")
+    return np.where(is_gap[codes], np.nan, values)
 
 
 def _read_values(table: Table, layout: Layout, order: Order) -> np.ndarray:

@@ -29,6 +29,10 @@ MISSING = (
 )
 TRUTH = dict.fromkeys(("true", "yes", "on", "running", "run"), 1.0)
 TRUTH |= dict.fromkeys(("false", "no", "off", "stopped", "stop", "standby", "idle", "shutdown"), 0.0)
+NO_READING = (  # one word of a historian's state, such as `Bad Input` or `Pt Created`, or of a spreadsheet's error
+    "bad|data|timeout|fail(ed|ure)?|error|shutdown|scan|created|configure|connect(ed)?|offline|range|invalid|missing"
+    "|unavailable|inf(inity)?|div|value|ref|num"
+)
 # A word has no digit, or is an error code such as `#DIV/0!` or `[-11059] No Good Data`.
 _WORD = r"^(\D*|[#\[].*|\pL[^\d]*\(.*\))$"
 

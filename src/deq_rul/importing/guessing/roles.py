@@ -8,7 +8,7 @@ from deq_rul.errors import InputError
 from deq_rul.fleet import names
 from deq_rul.importing.clock import holds_dates, holds_instants, holds_times_of_day, unit_in_name
 from deq_rul.importing.guessing.draft import Draft
-from deq_rul.importing.long_tables import split_tags
+from deq_rul.importing.long_tables import find_long_columns, split_tags
 from deq_rul.importing.ordering import Order, order_rows, unit_codes
 from deq_rul.importing.tables import Table
 
@@ -20,10 +20,13 @@ MOSTLY = 0.9
 
 def propose_roles(draft: Draft, table: Table) -> Table:
     """Propose the unit, the time and the columns of a long table. Gives the table with any tags split."""
+    if not (draft.is_open("sensors") or draft.layout.tag_separator):  # a layout serves either shape of its table
+        tag, value = find_long_columns(table, draft.layout) or (None, None)
+        draft.overrule(tag=tag, value=value, quality=table.find(draft.layout.quality))
     draft.resolve(table, "tag", "value", "quality", "time", "time_of_day")
     table = split_tags(table, draft.layout)
     draft.resolve(table, "unit")
-    if draft.is_open("tag") and (long_columns := _find_long_columns(draft, table)):
+    if draft.is_open("tag") and (long_columns := _guess_long_columns(draft, table)):
         draft.propose(**long_columns)
         table = split_tags(table, draft.layout)
     if draft.is_open("unit") and not draft.layout.tag and (separator := _separator_in_names(draft, table)):
@@ -49,7 +52,7 @@ def propose_roles(draft: Draft, table: Table) -> Table:
     return table
 
 
-def _find_long_columns(draft: Draft, table: Table) -> dict[str, str] | None:
+def _guess_long_columns(draft: Draft, table: Table) -> dict[str, str] | None:
     """A tag and a value: by their names, or as the text that tells apart the rows of one unit and time."""
     free = draft.free(table)
     clocks = [draft.layout.time] if draft.layout.time else _named_clocks(table, free)
