@@ -1,6 +1,8 @@
 """Faults in service: coverage, missed failures and withheld answers under each corruption; false alarms; drift.
 
-python -m benchmarks.faults [FLEET ...]    where a fleet is FD001 to FD004, simulated, or suite
+python -m benchmarks.faults [--quick] [FLEET ...]    where a fleet is FD001 to FD004, simulated, or suite
+
+With --quick the network is the only estimator, and only the sensors that say most about health are corrupted.
 """
 
 import json
@@ -28,6 +30,7 @@ DRIFT_SHIFTS = (0.25, 0.5, 1, 2, 4)  # in the sensor's standard deviations
 DRIFT_ROWS = 40
 DRIFT_UNITS = 20
 DRIFT_TRIALS = 10
+QUICK_SENSORS = 3
 
 
 def load(name):
@@ -48,9 +51,19 @@ def worst_by_corruption(table):
     return table.groupby("corruption", sort=False).agg(worst | means)
 
 
-def corruption_figures(model, train, test):
+def corruptions_of(model, test, quick):
+    featuriser = model.featuriser
+    cases = Corruptions(test, featuriser, seed=0)
+    if quick:
+        by_worth = featuriser.kept[np.argsort(-featuriser.health.worth)]
+        cases.sensors = cases.wearing = [column for column in by_worth if column in cases.wearing][:QUICK_SENSORS]
+    return cases
+
+
+def corruption_figures(model, train, cases):
+    test = cases.clean
     score = partial(score_last_rows, model)
-    tables = [robustness_table(model, Corruptions(test, model.featuriser, seed=0), score)]
+    tables = [robustness_table(model, cases, score)]
     others = {"clean, with no sensor checks": with_monitor(model, Monitor.of(model.featuriser))}
     for rows in LAST_ROWS:
         ends = train.keep_rows(train.remaining < rows)
@@ -60,12 +73,12 @@ def corruption_figures(model, train, test):
     return worst_by_corruption(pd.concat(tables))
 
 
-def drift_figures(model, test):
+def drift_figures(model, cases):
     """The share of trials, each on a sample of units, in which drift is reported."""
     rng = np.random.default_rng(0)
     featuriser = model.featuriser
     ignoring = with_monitor(model, Monitor.of(featuriser))
-    cases = Corruptions(test, featuriser, seed=0)
+    test = cases.clean
 
     def error(lives):
         rows = score_last_rows(ignoring, lives)
@@ -118,7 +131,7 @@ def suite_warnings(table, horizon):
     }
 
 
-def main(names):
+def main(names, quick):
     for name in names:
         if name == "suite":
             folder = need("RUL_FLEETS") / "suite"
@@ -130,10 +143,11 @@ def main(names):
             show("Warnings on real fleets", pd.DataFrame(shares).T)
         else:
             fleet, train, test = load(name)
-            model = stages.fit_lives(train, fleet, recipe()).model
-            show(f"{name}: corruptions", corruption_figures(model, train, test))
-            show(f"{name}: drift", drift_figures(model, test))
+            model = stages.fit_lives(train, fleet, recipe(estimators=["network"]) if quick else recipe()).model
+            cases = corruptions_of(model, test, quick)
+            show(f"{name}: corruptions", corruption_figures(model, train, cases))
+            show(f"{name}: drift", drift_figures(model, cases))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or FLEETS)
+    main([name for name in sys.argv[1:] if name != "--quick"] or FLEETS, "--quick" in sys.argv)
