@@ -45,8 +45,6 @@ TOO_DENSE = 4  # no interval holds a remaining life both in training's unit and 
 PACE_DOUBT = 4.5  # added in full where the two readings of the age are FAR_APART of the horizon apart
 FAR_APART = 0.4
 
-ENDS_DOUBT = 3.0  # for a longer history than any in a training set that had only the ends of lives
-
 
 def _shown(time: np.generic) -> str:
     return str(np.datetime_as_string(time, "auto")) if isinstance(time, np.datetime64) else f"{time:.10g}"
@@ -79,12 +77,11 @@ def judge_unread(findings: Findings, usable: Usable, elapsed: np.ndarray, featur
 
 
 def judge_support(findings: Findings, usable: Usable, examined: Examined, wear: Wear, last_stretch: float) -> None:
-    """Training on the ends of lives alone can speak only for units that are plainly as far gone."""
+    """Training on the ends of lives alone can speak only for histories as short, of units plainly as far gone."""
     seen = f"training saw only the last {last_stretch:.4g} of each life"
     findings.withhold((examined.level < wear.floor) | (examined.aside > 0), f"{seen}, and this unit may have longer")
     longer = usable.lives.age[usable.anchors] - usable.lives.age[usable.firsts] > last_stretch
-    findings.widen(longer * ENDS_DOUBT)
-    findings.note(longer, seen)
+    findings.withhold(longer, f"{seen}, and this history is longer")
 
 
 def judge_sensors(
