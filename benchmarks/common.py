@@ -10,7 +10,10 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from deq_rul import stages
 from deq_rul.config import Settings
+from deq_rul.estimators.base import Setup
+from deq_rul.fleet.folds import draw_folds
 from deq_rul.importing.sources import Source, load_fleet
 
 ROOT = Path(__file__).parents[1]
@@ -25,7 +28,7 @@ def need(variable):
 
 
 def subset(name):
-    """The origin, training and test histories of a C-MAPSS subset."""
+    """The description, training and test lives of a C-MAPSS subset."""
     need("CMAPSS_SOURCE")
     return load_fleet(Source(name=name))
 
@@ -35,10 +38,19 @@ def recipe(name="default", **changes):
     return Settings.parse(published, {"horizon": 125, "compute.progress": False}, changes)
 
 
-def as_frame(histories):
-    table = pd.DataFrame(histories.values.astype(float), columns=histories.columns)
-    table.insert(0, "unit", histories.units[histories.owner])
-    table.insert(1, "cycle", histories.time)
+def featurised(fleet, train, settings):
+    """What the training stage is given: the readings, with their folds, and the setup."""
+    seed = settings.seed
+    train = draw_folds(train, settings.training.folds, settings.training.members, seed)
+    prepared = stages.preprocess(train, fleet, settings.preprocessing, settings.horizon, seed)
+    featuriser, _, _ = stages.select_features(train, *prepared, settings.selection, settings.inputs, seed)
+    return featuriser.read(train), Setup(featuriser, settings, settings.uncertainty.passes)
+
+
+def as_frame(lives):
+    table = pd.DataFrame(lives.values.astype(float), columns=lives.columns)
+    table.insert(0, "unit", lives.units[lives.owner])
+    table.insert(1, "cycle", lives.time)
     return table
 
 

@@ -20,8 +20,8 @@ def test_censored_units_beat_calling_them_failed(quick):
     fleet, test = stopped(simulate(120, 0), 0.7), simulate(200, 1, in_service=True)
     settings = quick | {"training.steps": 200}
     right, wrong = (
-        deq_rul.fit(each, horizon=100, settings=settings).evaluate(test)
-        for each in (fleet, fleet.drop(columns="failed"))
+        deq_rul.fit(each, event=event, horizon=100, settings=settings).evaluate(test)
+        for each, event in ((fleet, None), (fleet.drop(columns="failed"), "none"))
     )
     assert right["rmse"] < 0.6 * wrong["rmse"] and right["coverage"] >= 0.92
 
@@ -38,9 +38,33 @@ def test_no_failures_at_all_is_refused(quick):
         deq_rul.fit(simulate(10, 0).assign(failed=0), settings=quick)
 
 
-def test_five_units_say_how_many_are_needed(quick, worn, caplog):
-    found = deq_rul.fit(simulate(5, 0), horizon=100, settings=quick).predict(worn)
-    assert (found["lower"].item(), found["upper"].item()) == (0, 100) and "needs 19 failed units" in caplog.text
+@pytest.mark.parametrize("units", [2, 5])
+def test_a_few_failures_give_a_useful_interval_and_say_so(quick, units):
+    model = deq_rul.fit(simulate(units, 0), event="none", horizon=100, settings=quick | {"training.steps": 150})
+    fresh = simulate(100, 1, in_service=True)
+    measured = model.evaluate(fresh, level=0.9)
+    assert measured["coverage"] >= 0.85 and measured["interval_width"] < 75
+    assert set(model.predict(fresh)["interval_kind"]) == {"few failures"}
+
+
+def test_useless_sensors_leave_the_lifetime_law_alone_and_drive_nothing(quick):
+    fleet = simulate(30, 0, wear=np.zeros(8))
+    model = deq_rul.fit(fleet, event="none", settings=quick)
+    assert model.model.blend.weights == {"law": 1} and "add nothing to age" in model.model.blend.verdict
+    assert list(model.model.estimators) == ["law"]
+    assert (model.plan(fleet.query("cycle < 150"), lead_time=20, failure_cost=10)["drivers"] == "").all()
+
+
+def test_an_attribute_is_an_input_and_an_unseen_value_widens_the_answer(quick):
+    brief = simulate(25, 0, wear=np.zeros(8)).assign(supplier="Acme")
+    lasting = brief.assign(unit="b" + brief["unit"], supplier="Borg").loc[brief.index.repeat(2)]
+    fleet = pd.concat([brief, lasting.assign(cycle=lasting.groupby("unit").cumcount() + 1)], ignore_index=True)
+    model = deq_rul.fit(fleet, event="none", settings=quick | {"estimators": ["law"]})
+    unit = lasting.query("unit == 'bsim-1'").head(150).assign(cycle=np.arange(1, 151))
+    acme, borg, other = (model.predict(unit.assign(supplier=name)).iloc[0] for name in ("Acme", "BORG", "Other"))
+    assert borg["rul"] > 2 * acme["rul"] and borg["notes"] == ""
+    assert other["status"] == "ok" and "supplier" in other["notes"]
+    assert other["lower"] <= acme["rul"] and other["upper"] >= borg["rul"]
 
 
 @pytest.mark.parametrize("clock", ["tenths", "dates"])
@@ -70,13 +94,15 @@ def test_a_continuous_condition_and_a_single_sensor(quick):
 
 def test_the_network_as_the_papers_text_describes_it(quick, in_service):
     text = {"inputs": {"kind": "window", "channels": "sensors"}, "resampling.enabled": False}
+    text["estimators"] = ["network"]
     text["network"] = {"channels": None, "head": None, "dropout": 0.4, "output": "point"}
     model = deq_rul.fit(simulate(25, 0), horizon=100, settings=quick | text | {"training.steps": 150})
-    assert model.manifest.featuriser.shape[1] == 15 and model.evaluate(in_service)["rmse"] < 25
+    assert model.model.featuriser.shape[1] == 15 and model.evaluate(in_service)["rmse"] < 25
 
 
 @pytest.mark.parametrize(
-    "settings", [{"sed": 1}, {"training": {"stepz": 1}}, {"training.steps": 0}, {"training.members": 3}]
+    "settings",
+    [{"sed": 1}, {"training": {"stepz": 1}}, {"training.steps": 0}, {"training.members": 3}, {"estimators": []}],
 )
 def test_unknown_or_impossible_settings_are_errors(settings):
     with pytest.raises(deq_rul.InputError, match="Invalid settings"):
@@ -91,6 +117,6 @@ def test_thin_records_keep_their_sensors(quick, fault):
         "most readings missing": fleet.assign(**{c: fleet[c].mask(rng.random(len(fleet)) < 0.7) for c in SENSORS[:6]}),
         "a row every 50 cycles": fleet[fleet["cycle"] % 50 == 1],
     }[fault]
-    model = deq_rul.fit(fleet, settings=quick | {"training.steps": 10})
-    assert {"temperature", "vibration"} <= set(model.manifest.origin.layout.sensors)
+    model = deq_rul.fit(fleet, event="none", settings=quick | {"training.steps": 10})
+    assert {"temperature", "vibration"} <= set(model.model.fleet.layout.sensors)
     assert model.predict(fleet)["rul"].notna().mean() > 0.9

@@ -118,17 +118,20 @@ class Model:
         return Outlook(particulars, distribution, self.calibration)
 
     def sensor_effects(self, lives: Lives) -> pd.DataFrame:
-        """Units by sensors: the RUL that each sensor's drift since new has taken off."""
+        """Units by sensors: the RUL that each sensor's drift since new has taken off.
+
+        The estimator with the most weight speaks for all that use the sensors.
+        """
+        on_sensors = {name: weight for name, weight in self.blend.weights.items() if self.estimators[name].uses_sensors}
         parts = []
         for part in lives.chunks(CHUNK_ROWS):
-            assessment = self._assess(part)
-            effects = np.zeros((len(assessment.anchors), len(self.featuriser.kept)))
-            for name, weight in self.blend.weights.items():
-                if (estimator := self.estimators[name]).uses_sensors:
-                    effects += weight * sensor_effects(
-                        estimator, assessment.readings, assessment.anchors, self.featuriser
-                    )
-            parts.append(effects[assessment.order])
+            effects = np.zeros((len(part.units), len(self.featuriser.kept)))
+            if on_sensors:
+                assessment = self._assess(part)
+                heaviest = self.estimators[max(on_sensors, key=on_sensors.__getitem__)]
+                at_anchors = sensor_effects(heaviest, assessment.readings, assessment.anchors, self.featuriser)
+                effects = sum(on_sensors.values()) * at_anchors[assessment.order]
+            parts.append(effects)
         names = [self.fleet.sensor_names.get(column, column) for column in self.featuriser.columns]
         return pd.DataFrame(np.concatenate(parts), lives.units, names)
 

@@ -6,7 +6,6 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 import joblib
-from threadpoolctl import threadpool_limits
 
 from deq_rul.errors import InputError
 
@@ -22,8 +21,7 @@ def free_cores() -> int:
 def _as_job(work: Callable[[], Result]) -> Result:
     token = _IN_JOB.set(True)
     try:
-        with threadpool_limits(1, "blas"):
-            return work()
+        return work()
     finally:
         _IN_JOB.reset(token)
 

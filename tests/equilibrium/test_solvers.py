@@ -3,8 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deq_rul.config import Solver
-from deq_rul.equilibrium.solvers import solve
+from deq_rul.equilibrium.solvers import FixedPointSolver
 from deq_rul.equilibrium.updates import Anderson
 
 METHODS = ("iteration", "anderson", "broyden", "newton")
@@ -22,7 +21,7 @@ def solved(matrix, offset, method, f=None, budget=None, **settings):
         return matrix[:, None].expand(-1, z.shape[2], -1, -1)
 
     f = f or (lambda z: matrix @ z + offset)
-    return solve(f, torch.zeros_like(offset), method, Solver(**settings), jacobian, budget)
+    return FixedPointSolver(method, **settings).solve(f, torch.zeros_like(offset), jacobian, budget)
 
 
 @pytest.mark.parametrize("method", METHODS)

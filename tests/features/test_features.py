@@ -10,8 +10,8 @@ from deq_rul.features.preprocessing import AGE, LABEL
 from deq_rul.features.regimes import Scaler
 from deq_rul.features.screening import Screen, trailing_median
 from deq_rul.features.selection import rank_columns
-from deq_rul.features.smoothing import local_lines, smooth
-from deq_rul.features.trends import fit_trends
+from deq_rul.features.smoothing import early_mean, local_lines, smooth
+from deq_rul.features.trends import fit_trends, has_trends
 from deq_rul.features.windows import make_windows
 
 STARTS = np.arange(21) * 100
@@ -134,3 +134,17 @@ def test_selection_keeps_the_signal_and_drops_a_constant(method):
     table = pd.DataFrame({AGE: rng.random(2000), "wear": WEAR + rng.normal(0, 0.1, 2000), "flat": 0.0, LABEL: 1 - WEAR})
     ranking = rank_columns(table, Selection(method=method, trees=5), 0).set_index("column")
     assert ranking["importance"].idxmax() == "wear" and ranking["kept"]["wear"] and not ranking["kept"]["flat"]
+
+
+@given(seed=st.integers(0, 1000))
+def test_the_early_mean_is_the_running_mean_until_the_life_stops_being_new(seed):
+    x = singles(np.random.default_rng(seed).normal(size=30))
+    early = np.r_[np.arange(20) < 6, np.zeros(10, bool)]
+    means, counts = early_mean(x, early, np.array([0, 20, 30]), np.array([2, 19, 25]))
+    np.testing.assert_allclose(means[0], [x[:3].mean(), x[:6].mean(), 0], atol=1e-6)
+    assert counts.tolist() == [3, 6, 0]
+
+
+def test_noise_has_no_trend_and_faint_wear_has():
+    noise = singles(*np.random.default_rng(0).normal(size=(20, 2000)))
+    assert not has_trends(noise, STARTS) and has_trends(noise + singles(1.5 * WEAR), STARTS)

@@ -7,6 +7,7 @@ from deq_rul.fleet.survival import kaplan_meier
 
 PROBABILITIES = 1 / (1 + np.exp(-LOG_ODDS))
 PRIOR_LIVES = 1.0  # the next life may be unlike those seen, as in the n + 1 of conformal prediction
+PRIOR_WIDENING = 3.0  # over the count of lives: few lives understate the width, as few values do a variance
 _PRIOR_LOG_ODDS = np.linspace(-14, 14, 561)
 _PRIOR_MASS = np.gradient(1 / (1 + np.exp(-_PRIOR_LOG_ODDS)))
 # Student's t with two degrees of freedom, with the quartiles of a standard logistic.
@@ -25,7 +26,8 @@ def error_quantiles(errors: np.ndarray, exact: np.ndarray, evidence: float) -> n
     gives way to the errors themselves as failures accumulate.
     """
     typical = np.median(np.abs(errors[exact])) / np.log(3) if exact.any() else 1.0
-    prior = _PRIOR_ERRORS * max(typical, 1.0)  # as wide as the errors seen, or as the estimators claim
+    width = max(typical, 1.0)  # of the errors seen, or as the estimators claim
+    prior = _PRIOR_ERRORS * width * (1 + PRIOR_WIDENING / max(evidence, 1))
     weights = np.append(np.full(len(errors), max(evidence, 1) / max(len(errors), 1)), PRIOR_LIVES * _PRIOR_MASS)
     values, survival = kaplan_meier(
         np.append(errors, prior), np.append(exact, np.ones(len(prior), bool)), None, weights

@@ -61,7 +61,7 @@ class Anderson:
     def __init__(self, memory: int) -> None:
         self.images: deque[Tensor] = deque(maxlen=memory)
         self.gaps: deque[Tensor] = deque(maxlen=memory)
-        self.gram = torch.empty(0)
+        self.gram: Tensor | None = None
 
     def __call__(self, z: Tensor, image: Tensor, gap: Tensor) -> Tensor:
         self.images.append(image)
@@ -71,7 +71,7 @@ class Anderson:
         earlier = self.gram
         self.gram = overlaps.new_empty(len(z), size, size, z.shape[2])
         self.gram[:, -1] = self.gram[:, :, -1] = overlaps
-        if size == 1:
+        if earlier is None or size == 1:
             return image
         self.gram[:, :-1, :-1] = earlier[:, 1 - size :, 1 - size :]
         return _blend(list(self.images), _mixing_weights(self.gram))

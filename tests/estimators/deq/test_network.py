@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from benchmarks.baseline import Baseline, disagreement
 from benchmarks.common import recipe
-from deq_rul.estimators.deq.layers import Draws
+from deq_rul.estimators.deq.layers import Initialiser
 from deq_rul.estimators.deq.network import Network
-from deq_rul.estimators.deq.stepping import Batch, ReplayedStep, gradients
+from deq_rul.estimators.deq.stepping import PATIENCE, Batch, ReplayedStep, gradients
 from deq_rul.estimators.deq.vector_cell import ATTENTION_BOUND, STATE_BOUND, VectorCell
 
 SOLVERS = [("default", method) for method in ("iteration", "anderson", "broyden", "newton")]
@@ -97,7 +97,7 @@ def test_memory_does_not_grow_with_the_steps():
 @given(seed=st.integers(0, 1000), weights=st.floats(0.01, 100), inputs=st.floats(0.01, 100))
 def test_the_vector_cell_contracts_for_any_weights_and_input(seed, weights, inputs):
     torch.manual_seed(seed)
-    cell = VectorCell(Draws([seed]), 6, contraction=True).double().requires_grad_(False)
+    cell = VectorCell(Initialiser([seed]), 6, contraction=True).double().requires_grad_(False)
     for weight in cell.parameters():
         weight.normal_(0, weights)
     cell.score.weight.mul_(1e-4)
@@ -115,6 +115,15 @@ def test_a_recorded_step_raises_its_budget_until_it_matches_the_eager_step():
     expected, wanted = gradients(network, batch), slopes(network)
     step = ReplayedStep(network, record=lambda work: work, budget=1)
     assert torch.equal(step(batch), expected) and torch.equal(slopes(network), wanted) and step.budget > 1
+
+
+def test_a_recorded_steps_budget_falls_after_a_run_of_easy_steps():
+    network, batch = small("default", dtype=torch.float32)
+    expected = gradients(network, batch)
+    step = ReplayedStep(network, record=lambda work: work, budget=40)
+    for _ in range(PATIENCE + 1):
+        assert torch.equal(step(batch), expected)
+    assert expected[-2].max() <= step.budget < 20
 
 
 def test_a_recorded_step_reports_what_the_limit_leaves_unconverged():

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import torch
+from threadpoolctl import threadpool_limits
 
 from deq_rul.estimators.base import Setup
 from deq_rul.estimators.deq.devices import choose_device
@@ -36,7 +37,7 @@ def _train_share(
     device = choose_device(settings.compute)
     groups = np.array_split(share, -(-len(share) // MOST_TOGETHER) if device.type == "cpu" else 1)
     alone = settings.training.members == 1
-    with torch_threads(min(free_cores(), torch.get_num_threads()) if alone else 1):
+    with torch_threads(min(free_cores(), torch.get_num_threads()) if alone else 1), threadpool_limits(1, "blas"):
         sources = (example_sources(readings, setup, group.tolist()) for group in groups)
         return [train(settings, setup.featuriser.shape, each, schedule, device) for each in sources]
 
