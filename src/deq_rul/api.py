@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from deq_rul.importing.sources import Source, ingest
 from deq_rul.predictor import Predictor
 from deq_rul.stages import fit_lives
 
-Given = pd.DataFrame | str | Path | Sequence[pd.DataFrame] | Sequence[str | Path]
+Given: TypeAlias = pd.DataFrame | str | Path | Sequence[pd.DataFrame] | Sequence[str | Path]
 
 
 def fit(

@@ -8,6 +8,7 @@ import deq_rul
 from deq_rul.errors import InputError
 from deq_rul.fleet.layout import Layout
 from deq_rul.importing.convert import to_lives
+from deq_rul.importing.sources import Source, ingest
 from deq_rul.importing.summary import describe_lives
 from deq_rul.importing.tables import Tables
 
@@ -270,3 +271,13 @@ def test_fit_takes_paths_and_several_logs(plant, tmp_path, quick):
     model = deq_rul.fit(tmp_path / "historian_long.csv", log=logs, failure=FAILURES, settings=settings)
     answers = model.predict(plant.historian, log=plant.work_orders)
     assert list(answers["unit"]) == list(plant.assets["asset"]) and answers["rul"].notna().all()
+
+
+def test_the_model_remembers_the_register_of_its_own_assets(plant):
+    register = plant.assets.assign(kw=[7.5, 11.0] * 3 + [11.0, np.nan])
+    fleet, _, _ = ingest(Source(name="pumps", failure=FAILURES), plant.historian, None, plant.work_orders, register)
+    layout = Layout.model_validate_json(fleet.layout.model_dump_json())
+    readings = plant.historian.replace({"asset": {"P-101": "P-999"}})
+    present = to_lives(Tables(readings, plant.work_orders), layout, purpose="predict")
+    assert list(present.attributes["supplier"]) == ["", *register["supplier"][1:]]
+    np.testing.assert_array_equal(present.attributes["kw"], [np.nan, *register["kw"][1:]])

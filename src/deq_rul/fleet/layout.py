@@ -139,6 +139,7 @@ class Layout(_Frozen):
     attributes: Words = ()  # fixed for a life
     levels: dict[str, Words] = {}  # of text conditions, whose codes are positions in these, and of text attributes
     ignored: dict[str, str] = {}  # column -> reason
+    registered: dict[str, dict[str, str | float]] = {}  # attribute -> asset -> its value in the training register
 
     @model_validator(mode="before")
     @classmethod

@@ -56,7 +56,7 @@ def join_register(table: Table, unit: str | None, register: Table, register_unit
     row_of_asset = np.full(len(assets), NO_MATCH)
     row_of_asset[owners[rows]] = rows
     if (absent := row_of_asset == NO_MATCH).any():
-        table.note(f"{register.source} lacks {names.listed(assets[absent], 10)}: no attributes.", logging.WARNING)
+        table.note(f"{register.source} lacks {names.listed(assets[absent], 10)}.", logging.WARNING)
     added = {}
     for name in register.columns:
         if name == register_unit or table.find(name):

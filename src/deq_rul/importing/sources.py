@@ -15,6 +15,7 @@ from deq_rul.fleet.layout import Hints, Layout
 from deq_rul.fleet.lives import Lives
 from deq_rul.fleet.simulator import simulate
 from deq_rul.importing import cmapss
+from deq_rul.importing.attributes import with_register_kept
 from deq_rul.importing.convert import to_lives
 from deq_rul.importing.files import read_table
 from deq_rul.importing.nasa import COLUMNS
@@ -91,6 +92,8 @@ def ingest(
             f"None of the {len(train.units):,} lives ends in a failure, and a model needs some. Say what marks one "
             "with --event, --failure or --threshold, or give a longer history."
         )
+    if attributes is not None:
+        fleet = fleet.model_copy(update={"layout": with_register_kept(fleet.layout, attributes, train)})
     if test_readings is None:
         return fleet, train, train.keep_units(np.zeros(len(train.units), bool))
     test = to_lives(Tables(test_readings, log, attributes), fleet.layout, purpose="score")
