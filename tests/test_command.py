@@ -174,7 +174,7 @@ def test_the_server_over_http(model_folder, predictor, in_service):
             "cycle": body(units.drop(columns="cycle")),
             "between 0 and 1": body(units, params={"level": 2.0}),
             "params.levels": body(units, params={"levels": 0.9}),
-            "pressure": body(units.assign(pressure="high")),
+            "pressure": body(units.assign(pressure=["1..2", *units["pressure"][1:]])),
             "JSON": b"{",
             "not a table": b'{"dataframe_split": 3}',
         }

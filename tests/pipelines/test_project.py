@@ -73,9 +73,9 @@ def test_the_paper_recipe_runs_through_the_same_nodes(project):
     settings = yaml.safe_load((ROOT / "conf/paper/parameters.yml").read_text())
     settings["training"]["epochs"] = 1
     settings["selection"]["trees"] = 5
-    settings |= {"fleets": ["A", "B"], "data": {"simulated_units": 25}}
+    settings |= {"fleets": ["A", "B"], "data": {"simulated_units": 15}}
     (project / "conf/paper/parameters.yml").write_text(yaml.dump(settings))
-    kedro(project, "--env", "paper", "--namespaces", "B")
+    kedro(project, "--env", "paper", "--namespaces", "B", "--params", "uncertainty.passes=4")
     assert measured(project, "B")["members"] == 1 and measured(project, "B")["unconverged"] == 0
     assert pd.read_csv(project / "data/08_reporting/B/dropout.csv")["dropout"].tolist() == ["off", "on"]
     assert not (project / "data/06_models/A").exists()

@@ -16,8 +16,8 @@ from deq_rul.predictor import Predictor
 
 # What prediction imports.
 REQUIREMENTS = (
-    *("mlflow", "numba", "numpy", "pandas", "pyarrow", "pydantic"),
-    *("safetensors", "scipy", "threadpoolctl", "joblib", "torch", "tqdm"),
+    *("joblib", "mlflow", "numba", "numpy", "pandas", "pyarrow", "pydantic"),
+    *("pyyaml", "safetensors", "scipy", "threadpoolctl", "torch", "tqdm"),
 )
 
 

@@ -6,6 +6,7 @@ MLflow's own server drops any column that is not spelt as in training, and lets 
 import asyncio
 import io
 import json
+import logging
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
@@ -111,4 +112,5 @@ def create_app(predictor: Predictor) -> Starlette:
 
 def serve(predictor: Predictor, host: str, port: int) -> None:
     """In this process, until it is interrupted."""
+    logging.getLogger("deq_rul").setLevel(logging.ERROR)  # remarks on a request are in its answer
     uvicorn.run(create_app(predictor), host=host, port=port, access_log=False)
