@@ -37,8 +37,8 @@ def test_mlflow_has_a_parent_and_a_child_for_the_fleet(demo_project):
     assert set(child.data.metrics) >= KEYS and child.data.params["training.steps"] == "250"
     blend = manifest(demo_project, "DEMO")["blend"]
     for name, error in blend["errors"].items():
-        assert child.data.metrics[f"out_of_fold_rmse.{name}"] == error
-        assert child.data.metrics[f"weight.{name}"] == blend["weights"].get(name, 0)
+        assert child.data.metrics[f"out_of_fold_rmse.{name}"] == pytest.approx(error)
+        assert child.data.metrics[f"weight.{name}"] == pytest.approx(blend["weights"].get(name, 0))
     assert (child.data.tags["verdict"], child.data.tags["interval_kind"]) == (blend["verdict"], "empirical")
     assert len(client(demo_project).get_metric_history(child.info.run_id, "training_residual")) > 1
     assert {"tables/coverage.csv", "units.png", "reliability.png", "report.html"} <= artifacts(demo_project, child)

@@ -21,7 +21,7 @@ COLUMNS = ("rmse", "rmse_age_only", "coverage", "interval_width", "saving_on_fix
 
 
 def comparison_page(experiment: str) -> str:
-    """Save a view of each fleet's newest fit, unfolded and with the main metrics. Return its address after the host.
+    """Save a view of each fleet's newest fit, with the main metrics. Return its address after the host.
 
     It is the table of runs, as MLflow's Compare page hides its list of artifacts and lets its labels slip.
     """
@@ -36,7 +36,6 @@ def comparison_page(experiment: str) -> str:
         "orderByKey": "tags.`fleet`",
         "orderByAsc": True,
         "selectedColumns": [f"metrics.`{name}`" for name in COLUMNS],
-        "runsExpanded": {run.data.tags["mlflow.parentRunId"]: True for run in newest},
     }
     client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", json.dumps(view))
     return f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"

@@ -66,8 +66,9 @@ class Atomic(AbstractDataset[Any, Any]):
         entry = copy.deepcopy(self.STOCK) if dataset is None else {"type": dataset}
         for key, value in arguments.items():
             entry[key] = entry[key] | value if key in entry else value
-        stock_class, stock_arguments = parse_dataset_definition(entry)
-        self.stock: Any = stock_class(filepath=filepath, version=version, **stock_arguments)  # type: ignore[call-arg]
+        definition: tuple[Any, dict[str, Any]] = parse_dataset_definition(entry)
+        stock_class, stock_arguments = definition
+        self.stock = stock_class(filepath=filepath, version=version, **stock_arguments)
         self.metadata = metadata
         self._filepath = self.stock._filepath  # which Kedro-Viz and kedro-mlflow read
 

@@ -69,7 +69,7 @@ class FleetConfigLoader(OmegaConfigLoader):
     @cached_property
     def _catalog(self) -> dict[str, Any]:
         """A FleetTable becomes an entry for each fleet, with the fleet's `data`. The user's own entries win."""
-        tables = {}
+        tables: dict[str, Any] = {}
         others = {}
         for name, entry in super().__getitem__("catalog").items():
             kind = entry.get("type") if isinstance(entry, dict) else None

@@ -20,6 +20,7 @@ from deq_rul.integrations.pyfunc import model_arguments
 from deq_rul.predictor import Predictor
 
 TABLE_FIGURES = 5  # significant figures in the tables that MLflow shows
+METRIC_FIGURES = 7  # as many as a column of its list of runs has room for
 
 
 @contextmanager
@@ -45,6 +46,10 @@ def shortened(table: pd.DataFrame) -> pd.DataFrame:
     return shortened
 
 
+def _rounded(value: float) -> float:
+    return value if value == int(value) else float(f"{value:.{METRIC_FIGURES}g}")
+
+
 def _valid_key(key: str) -> str:
     return "".join(letter if letter.isalnum() or letter in "_-. " else "_" for letter in key)
 
@@ -55,7 +60,7 @@ def log_values(run: Run, parameters: Mapping[str, Any], values: Mapping[str, Any
     points = [*((name, value, 0) for name, value in values.items() if type(value) in (int, float)), *steps]
     mlflow.MlflowClient().log_batch(
         run.info.run_id,
-        [Metric(_valid_key(name), value, now, step) for name, value, step in points if math.isfinite(value)],
+        [Metric(_valid_key(name), _rounded(value), now, step) for name, value, step in points if math.isfinite(value)],
         [Param(_valid_key(name), str(value)) for name, value in parameters.items()],
         [
             RunTag(_valid_key(name), str(value))

@@ -79,7 +79,7 @@ def create_app(predictor: Predictor) -> Starlette:
         try:
             if content_type in FILE_TYPES:
                 readings = _from_file(body, FILE_TYPES[content_type], predictor.model.fleet.layout.unit)
-                params = {}
+                params: dict[str, Any] = {}
             else:
                 readings, params = _from_json(body)
             columns = answer(predictor, readings, query | params)
