@@ -170,6 +170,8 @@ def test_the_server_over_http(model_folder, predictor, in_service):
     with served(model_folder) as (post, server), ThreadPoolExecutor(8) as pool:
         (answer,) = set(pool.map(post, [body(units.rename(columns=str.title), params={"level": 0.9})] * 16))
         assert_frame_equal(table(answer), expected, check_dtype=False)
+        backwards = units.iloc[::-1]
+        assert table(post(body(backwards, params={"all_rows": True})))["cycle"].tolist() == backwards["cycle"].tolist()
         bad = {
             "cycle": body(units.drop(columns="cycle")),
             "between 0 and 1": body(units, params={"level": 2.0}),

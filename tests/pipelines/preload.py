@@ -7,6 +7,7 @@ from pathlib import Path
 
 gc.disable()
 os.environ["KEDRO_LOGGING_CONFIG"] = str(Path(__file__).parents[2] / "conf/logging.yml")
+os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # a fork would wait at its exit for idle workers
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 for name in (
     *(

@@ -4,6 +4,7 @@ import json
 import math
 from typing import Annotated, Any
 
+import numpy as np
 import pandas as pd
 from pydantic import AliasChoices, BeforeValidator, Field, ValidationError
 
@@ -58,14 +59,24 @@ def _options(params: Any) -> dict[str, Any]:
     return options | {name: pd.DataFrame(options[name]) if options[name] else None for name in ("log", "attributes")}
 
 
+def _as_json(column: np.ndarray) -> list[Any]:
+    """Times as text, and None for what is not a finite number."""
+    if column.dtype.kind == "M":
+        return pd.Series(column).astype(str).tolist()
+    if column.dtype.kind == "f":
+        return [value if math.isfinite(value) else None for value in column.tolist()]
+    return list(column.tolist())
+
+
 def answer(predictor: Predictor, readings: pd.DataFrame, params: Any) -> dict[str, list[Any]]:
-    """The columns of `predict` as JSON has them: times as text, and None for what is not a finite number."""
+    """The columns of `predict`, as lists that JSON can hold."""
     if len(readings) > MAX_ROWS:
         raise InputError(f"A request may hold {MAX_ROWS:,} rows, not {len(readings):,}. Split it by unit.")
-    columns = {}
-    for name, column in predictor.predict(readings, **_options(params)).items():
-        values = (column.astype(str) if column.dtype.kind == "M" else column).tolist()
-        if column.dtype.kind == "f":
-            values = [value if math.isfinite(value) else None for value in values]
-        columns[str(name)] = values
-    return columns
+    options = _options(params)
+    # Only `predict` puts rows back in the request's order, but for one history its table costs a third of the time.
+    parts: list[Any] = (
+        [predictor.predict(readings, **options)]
+        if options["all_rows"]
+        else list(predictor.predict_in_parts(readings, **options))
+    )
+    return {name: _as_json(np.concatenate([part[name] for part in parts])) for name in parts[0]}
