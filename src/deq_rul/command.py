@@ -267,7 +267,7 @@ def plan(report: Path | None, **given: Any) -> None:
     terms = {name: given.pop(name) for name in ("lead_time", "failure_cost", "level", "capacity", "period")}
     _refuse_to_overwrite(report, [given["model"], *given["files"], *given["log"], *given["attributes"]])
     predictor, readings, context = _open(**given)
-    lives = predictor.lives(readings, **context)
+    lives = predictor.present_lives(readings, **context)
     table = predictor.plan(lives, **terms)
     drift = predictor.drift(lives)
     logger.info(drift.summary)

@@ -20,7 +20,7 @@ def costs(plan: Plan, maintenance: Maintenance, horizon: float) -> dict[str, Any
 
 def make_plan(plan: Plan, maintenance: Maintenance, *inputs: Any) -> tuple[pd.DataFrame, str]:
     predictor, readings, context = in_service(*inputs)
-    lives = predictor.lives(readings, **context)
+    lives = predictor.present_lives(readings, **context)
     terms = plan.model_dump() | costs(plan, maintenance, predictor.horizon)
     table = predictor.plan(lives, **terms)
     source = f"{predictor.model.fleet.name}.in_service_readings"
