@@ -1,9 +1,11 @@
 """Data, recipes and timing that the benchmarks share. Nothing here needs Kedro or MLflow."""
 
+import importlib.util
 import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from deq_rul.config import Settings
 from deq_rul.estimators.base import Setup
 from deq_rul.fleet.folds import draw_folds
 from deq_rul.importing.sources import Source, load_fleet
+from deq_rul.parallel import run_jobs
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -83,3 +86,17 @@ def compare(title, ours, theirs, rounds=5):
 
 def show(title, table):
     print(f"\n{title}\n{table.round(3).to_string()}", flush=True)
+
+
+def suite_module():
+    """The scorer and peers that come with the suite of fleets, and the folder of its tables."""
+    folder = need("RUL_FLEETS") / "suite"
+    specification = importlib.util.spec_from_file_location("suite", folder / "suite.py")
+    module = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(module)
+    return module, folder
+
+
+def on_every_core(function, cases):
+    """`function(*case)` for each case, in order, with a core for each at a time."""
+    return run_jobs([partial(function, *case) for case in cases], scheduler=None)

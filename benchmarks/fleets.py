@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import as_frame, need, recipe, run, show, subset
+from deq_rul import Predictor
 from deq_rul.stages import fit_lives
 
 
@@ -40,15 +41,15 @@ def filters(folder, seed):
 
 
 def exported(folder, seed):
-    origin, train, test = subset("FD002")
+    fleet, train, test = subset("FD002")
     rng = np.random.default_rng(seed)
     gain, offset, order = rng.uniform(0.2, 5, 24), rng.uniform(-50, 50, 24), rng.permutation(24)
-    for name, histories in (("train", train), ("test", test)):
-        table = pd.DataFrame((histories.values * gain + offset)[:, order]).add_prefix("Tag ")
-        table["Flights"], table["Engine"] = histories.time, "ESN " + histories.units[histories.owner]
-        (table.assign(RUL=histories.remaining) if name == "test" else table).to_csv(folder / f"{name}.csv", index=False)
+    for name, lives in (("train", train), ("test", test)):
+        table = pd.DataFrame((lives.values * gain + offset)[:, order]).add_prefix("Tag ")
+        table["Flights"], table["Engine"] = lives.time, "ESN " + lives.units[lives.owner]
+        (table.assign(RUL=lives.remaining) if name == "test" else table).to_csv(folder / f"{name}.csv", index=False)
     return {
-        "FD002 built in": fit_lives(train, origin, recipe(seed=seed)).predictor.evaluate(test),
+        "FD002 built in": Predictor(fit_lives(train, fleet, recipe(seed=seed)).model).evaluate(test),
         "FD002 exported": fit_and_evaluate(
             folder, "train.csv", "test.csv", 125, seed, "--unit", "Engine", "--time", "Flights"
         ),
@@ -66,7 +67,8 @@ def censored(folder, seed):
     results = {}
     for way, frame in ways.items():
         frame.to_csv(folder / "train.csv", index=False)
-        results[f"FD002, 70% stopped, {way}"] = fit_and_evaluate(folder, "train.csv", "test.csv", 125, seed)
+        flags = () if "failed" in frame else ("--event", "none")
+        results[f"FD002, 70% stopped, {way}"] = fit_and_evaluate(folder, "train.csv", "test.csv", 125, seed, *flags)
     return results
 
 

@@ -1,97 +1,148 @@
-"""Each way in, timed as a user meets it: Kedro, the command line, Python and the server."""
+"""Each way in, timed as a user meets it: Kedro, the command line, Python and the server.
 
+    python -m benchmarks.interfaces [SECTION ...] [--against CHECKOUT]
+
+Sections are python, command and server; Kedro always runs, since it fits the models. With `--against`, another
+checkout of the project is timed in turn, in this environment.
+"""
+
+import argparse
 import json
+import os
 import tempfile
 import time
-import timeit
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 
-import deq_rul
-from benchmarks.common import as_frame, run, seconds, spread, subset
-from benchmarks.networks import Case
+from benchmarks import calls
+from benchmarks.common import ROOT, as_frame, run, seconds, subset
+from benchmarks.peer import Peer
 from benchmarks.processes import new_project, peak_memory, served
-from deq_rul.importing.cmapss import SUBSETS
+from deq_rul.fleet.simulator import simulate
+
+MODEL = "data/06_models/FD002"
+UNITS = {"tiny": 5, "usual": 200, "ten times": 2000}  # in service: FD002's test engines, repeated as needed
+TERMS = ("--lead-time", 20, "--failure-cost", 10)
+CLIENTS = 8
+SERVING_SECONDS = 10
 
 
-def kedro(project, runs=3):
-    times, peaks = zip(
-        *(peak_memory("kedro", "run", "--pipeline", "full", cwd=project) for _ in range(runs)), strict=True
-    )
-    # FD001's step is charged for every subset. The others' are slower, and erratic so early in training.
-    step = Case("paper", "FD001", warm_up=100).baseline_step()
-    steps = sum(Case("paper", fleet, warm_up=1).total_steps() for fleet in SUBSETS)
-    projected = min(step() for _ in range(3)) * steps
-    print(f"kedro run, four subsets: {spread(times, ' s')}, at most {max(peaks):.2f} GB with its workers")
-    print(f"  against the baseline's projected {projected:.0f} s: {spread(projected / np.array(times), 'x')}")
+def write_inputs(folder):
+    """For each size, histories to fit on (300, 3,000 and 30,000 rows), and labelled units in service."""
+    test = subset("FD002")[2]
+    engines = as_frame(test).round(4).assign(rul=test.remaining)
+    copies = pd.concat(engines.assign(unit=engines["unit"] + f"-{copy}") for copy in range(8))
+    histories = {
+        "tiny": simulate(15, 0).query("cycle % 10 == 0"),
+        "usual": simulate(15, 0),
+        "ten times": simulate(150, 0),
+    }
+    for size, count in UNITS.items():
+        (folder / size).mkdir()
+        units = copies[pd.factorize(copies["unit"])[0] < count].reset_index(drop=True)
+        for name, table in (("history", histories[size]), ("units", units)):
+            table.to_parquet(folder / size / f"{name}.parquet")
+            table.to_csv(folder / size / f"{name}.csv", index=False)
 
 
-def python(model, frame):
-    predictor = deq_rul.Predictor.load(model)
-    long_enough = frame[frame.groupby("unit")["cycle"].transform("max") >= 200].query("cycle <= 200")
-    one, count = long_enough.head(200).copy(), 4000
-    many = long_enough.iloc[np.arange(200 * count) % len(long_enough)].assign(
-        unit=np.repeat(np.arange(count), 200).astype(str)
-    )
-    predictor.predict(one)
-    latency = np.array(timeit.repeat(lambda: predictor.predict(one), number=100, repeat=9)) * 10
-    rate = count / np.array(timeit.repeat(lambda: predictor.predict(many), number=1, repeat=7))
-    print(f"Python: one 200-row history {spread(latency, ' ms')}; a batch {spread(rate / 1000, ' thousand a second')}")
-    return one
+def time_kedro(project, inputs):
+    took, peak = peak_memory("kedro", "run", "--pipeline", "full", cwd=project)
+    print(f"kedro run peaks at {peak:.1f} GB with its workers", flush=True)
+    yield "kedro run --pipeline full", "C-MAPSS", took
 
 
-def command_line(model, table):
-    pairs = [
-        (
-            seconds(lambda: run("deq-rul", "predict", model, table)),
-            seconds(lambda: run("python", "-c", "import torch, pandas")),
-        )
-        for _ in range(7)
-    ]
-    ours, imports = np.array(pairs).T
-    print(f"deq-rul predict, 100 units: {spread(ours, ' s')}, {spread(ours / imports, 'x')} importing torch and pandas")
-    cold = f"import deq_rul, pandas; deq_rul.Predictor.load({str(model)!r}).predict(pandas.read_csv({str(table)!r}))"
-    print(f"Python from cold, 100 units: {seconds(lambda: run('python', '-c', cold)):.2g} s")
-    plan = ("deq-rul", "plan", model, table, "--lead-time", 20, "--failure-cost", 10)
-    print(f"deq-rul plan, 100 units: {seconds(lambda: run(*plan)):.2g} s")
-    print(f"deq-rul --help: {seconds(lambda: run('deq-rul', '--help')):.2g} s")
+def time_python(project, inputs):
+    for size in UNITS:
+        printed = run("python", "-P", calls.__file__, inputs / size, project / MODEL)
+        yield from ((name, size, took) for name, took in json.loads(printed).items())
 
 
-def server(model, history, clients=8, duration=60):
+def time_command(project, inputs):
+    model = project / MODEL
+    known = run("deq-rul", "--help")
+    yield "deq-rul --help", "", seconds(lambda: run("deq-rul", "--help"))
+    for size in UNITS:
+        history, units = inputs / size / "history.csv", inputs / size / "units.csv"
+        commands = {
+            "fit": (history, "--name", "timed", "--event", "none"),
+            "inspect": (history, "--event", "none"),
+            "predict": (model, units),
+            "evaluate": (model, units),
+            "plan": (model, units, *TERMS, "--report"),
+            "forecast": (model, units, "--within", 30),
+            "audit": (model, units, "--since", 30, *TERMS),
+        }
+        for name, arguments in commands.items():
+            if f"  {name} " in known:
+                with tempfile.TemporaryDirectory() as empty:
+                    took = seconds(lambda name=name, arguments=arguments: run("deq-rul", name, *arguments, cwd=empty))
+                yield f"deq-rul {name}", size, took
+
+
+def time_server(project, inputs):
+    units = pd.read_parquet(inputs / "usual/units.parquet").drop(columns="rul")
+    history = units[units["unit"] == units["unit"].value_counts().index[0]].head(200)
     body = json.dumps({"dataframe_split": history.to_dict("split", index=False)}).encode()
     began = time.perf_counter()
-    with served(model) as (post, process), ThreadPoolExecutor(clients) as pool:
-        expected, ready = post(body), time.perf_counter()
+    with served(project / MODEL) as (post, _), ThreadPoolExecutor(CLIENTS) as pool:
+        expected = post(body)
+        ready = time.perf_counter()
 
-        def client():
+        def client(_):
             answered = 0
-            while time.perf_counter() < ready + duration:
+            while time.perf_counter() < ready + SERVING_SECONDS:
                 assert post(body) == expected
                 answered += 1
             return answered
 
-        running, memory = [pool.submit(client) for _ in range(clients)], []
-        for _ in range(6):
-            time.sleep(duration / 6)
-            memory.append(round(sum(each.memory_info().rss for each in process.children(recursive=True)) / 1e6))
-        answered = sum(each.result() for each in running)
-    print(
-        f"server: ready in {ready - began:.0f} s; {clients} clients, "
-        f"{answered} answers in {duration} s, no error; MB {memory}"
-    )
+        answered = sum(pool.map(client, range(CLIENTS)))
+    yield "server, until its first answer", "", ready - began
+    yield f"server, an answer with {CLIENTS} clients", "", SERVING_SECONDS / answered
+
+
+def time_peer(inputs):
+    peer = Peer(as_frame(subset("FD002")[1]), 125)
+    for size in UNITS:
+        history = pd.read_parquet(inputs / size / "history.parquet")
+        units = pd.read_parquet(inputs / size / "units.parquet").drop(columns="rul")
+        if size != "ten times":
+            yield "fit", size, calls.seconds(lambda history=history: Peer(history, 125))
+        yield "predict(all_rows=True)", size, calls.seconds(lambda units=units: peer.predict(units))
+
+
+@contextmanager
+def importing_from(checkout):
+    with patch.dict(os.environ, PYTHONPATH=str(checkout / "src")):
+        yield
 
 
 def main():
+    sections = {"python": time_python, "command": time_command, "server": time_server}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*")
+    parser.add_argument("--against", type=Path)
+    options = parser.parse_args()
+    checkouts = {"seconds": ROOT} | ({"against": options.against.resolve()} if options.against else {})
+    rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        project = new_project(Path(scratch))
-        frames = {fleet: as_frame(subset(fleet)[2]) for fleet in ("FD001", "FD004")}
-        kedro(project)
-        frames["FD001"].round(4).to_csv(project / "units.csv", index=False)
-        history = python(project / "data/06_models/FD004", frames["FD004"])
-        command_line(project / "data/06_models/FD001", project / "units.csv")
-        server(project / "data/06_models/FD004", history)
+        inputs = Path(scratch)
+        write_inputs(inputs)
+        projects = {label: new_project(inputs / label, checkout) for label, checkout in checkouts.items()}
+        for section in [time_kedro, *(sections[name] for name in options.sections or sections)]:
+            for label, checkout in checkouts.items():
+                with importing_from(checkout):
+                    rows += [(label, *timed) for timed in section(projects[label], inputs)]
+        rows += [("LightGBM", *timed) for timed in time_peer(inputs)]
+    table = pd.DataFrame(rows, columns=["label", "what", "input", "seconds"])
+    table = table.pivot_table("seconds", ["what", "input"], "label")
+    if options.against:
+        table["times faster"] = table["against"] / table["seconds"]
+    print(table.to_string(float_format=lambda value: np.format_float_positional(value, 3, fractional=False), na_rep=""))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ python -m benchmarks.networks [cpu|cuda]
 """
 
 import sys
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -11,16 +12,16 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.baseline import Baseline, disagreement, member_batch
-from benchmarks.common import compare, recipe, seconds, subset
-from deq_rul import stages
+from benchmarks.common import compare, featurised, recipe, seconds, subset
 from deq_rul.equilibrium.fusion import fusing
-from deq_rul.estimators.deq.ensemble import sources_for, train_ensemble
+from deq_rul.estimators.deq.batches import batches
+from deq_rul.estimators.deq.ensemble import example_sources, train_ensemble
+from deq_rul.estimators.deq.estimator import EquilibriumNetwork
 from deq_rul.estimators.deq.examples import trainable_rows
 from deq_rul.estimators.deq.network import Network
 from deq_rul.estimators.deq.optimiser import Optimiser
-from deq_rul.estimators.deq.sampling import Sampler
 from deq_rul.estimators.deq.stepping import gradients, stepper
-from deq_rul.estimators.deq.training import batches
+from deq_rul.estimators.deq.training import Schedule
 
 STEPS = 5
 
@@ -29,16 +30,16 @@ class Case:
     """A recipe on a subset, with partly trained weights and a few batches."""
 
     def __init__(self, name, fleet, device="cpu", warm_up=150):
-        origin, self.train, _ = subset(fleet)
-        self.device, self.settings = torch.device(device), recipe(name, **{"compute.device": device})
-        prepared = stages.preprocess(self.train, origin, self.settings)
-        self.featuriser, _ = stages.select_features(self.train, *prepared, self.settings)
+        description, train, _ = subset(fleet)
+        self.device = torch.device(device)
+        self.settings = recipe(name, **{"compute.device": device})
+        self.readings, self.setup = featurised(description, train, self.settings)
+        self.members = list(range(self.settings.training.members))
         brief = self.settings.changed({"training": {"epochs": None, "halve_every": None, "steps": warm_up}})
-        self.weights = train_ensemble(self.train, self.featuriser, brief).ensemble.weights
-        self.network = Network.holding(self.weights, self.settings, self.featuriser.shape).to(device)
-        members = list(range(self.network.members))
-        sources = sources_for(self.train, self.featuriser, self.settings, members)
-        self.batches = list(islice(batches(self.network, sources, members, self.device), STEPS))
+        self.weights, _ = train_ensemble(self.readings, replace(self.setup, settings=brief), self.members)
+        self.network = Network.holding(self.weights, self.settings, self.setup.featuriser.shape).to(device)
+        sources = example_sources(self.readings, self.setup, self.members)
+        self.batches = list(islice(batches(self.network, list(sources.values()), self.members, self.device), STEPS))
 
     def timed(self, work):
         def finished():
@@ -67,9 +68,9 @@ class Case:
         return lambda: self.timed(steps) / STEPS
 
     def total_steps(self):
-        plan = self.settings.training
-        rows = len(trainable_rows(self.train, self.featuriser)) * (plan.folds - 1) // plan.folds
-        return plan.epochs * (rows // plan.batch) if plan.epochs else plan.steps
+        return Schedule.of(
+            self.settings.training, len(trainable_rows(self.readings.lives, self.setup.featuriser))
+        ).steps
 
     def check(self):
         outputs, slopes = disagreement(self.network, self.batches[0])
@@ -81,7 +82,7 @@ class Case:
         return min(times, key=times.get)
 
     def inference(self, solver):
-        sampler = Sampler(self.weights, self.settings, self.featuriser.shape, self.device)
+        sampler = EquilibriumNetwork(self.weights, self.setup.horizon, self.setup).sampler
         inputs, x = self.batches[0].inputs[0].cpu().numpy(), member_batch(self.batches[0], 0)[0]
         members = [Baseline(self.network, member, solver).eval() for member in range(self.network.members)]
 
@@ -119,7 +120,7 @@ def main(device):
     baseline = case.baseline_step(solver)
     whole, _ = compare(
         "  training, five members, our resampling included",
-        lambda: case.timed(lambda: train_ensemble(case.train, case.featuriser, case.settings)),
+        lambda: case.timed(lambda: train_ensemble(case.readings, case.setup, case.members)),
         lambda: np.mean([baseline() for _ in range(10)]) * members * steps,
         rounds=3,
     )

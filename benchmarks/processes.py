@@ -12,10 +12,10 @@ import psutil
 from benchmarks.common import BIN, ROOT
 
 
-def new_project(folder):
-    shutil.copytree(ROOT / "conf", folder / "conf")
+def new_project(folder, checkout=ROOT):
+    shutil.copytree(checkout / "conf", folder / "conf")
     for name in ("pyproject.toml", ".telemetry"):
-        shutil.copy(ROOT / name, folder)
+        shutil.copy(checkout / name, folder)
     (folder / "src").mkdir()
     return folder
 
