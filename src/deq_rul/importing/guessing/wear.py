@@ -28,14 +28,16 @@ def sample(lives: Lives, rows: int, fewest_lives: int = 30) -> Lives:
 
 
 def sensor_residuals(lives: Lives, conditions: int) -> np.ndarray:
-    """The sensors, less what the first `conditions` columns explain: by regime, and else linearly."""
+    """The sensors, less what the first `conditions` columns explain: by regime, and else by a cubic."""
     sensors = lives.values[:, conditions:]
     if not conditions:
         return sensors
     settings = pd.DataFrame(lives.values[:, :conditions], dtype=float)
     levels = pd.DataFrame(levels_by_column(settings), settings.index)
     regimes = levels.groupby(list(levels)).ngroup() if levels.shape[1] else pd.Series(0, settings.index)
-    design = np.hstack([pd.get_dummies(regimes, dtype=float), settings.drop(columns=levels.columns)])
+    continuous = settings.drop(columns=levels.columns)
+    continuous = (continuous - continuous.mean()) / continuous.std().replace(0, 1)
+    design = np.hstack([pd.get_dummies(regimes, dtype=float), continuous, continuous**2, continuous**3])
     design[regimes.isna()] = np.nan
     is_complete = np.isfinite(design).all(axis=1)
     residuals = np.empty_like(sensors)
