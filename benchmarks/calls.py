@@ -15,7 +15,7 @@ import deq_rul
 TERMS = {"lead_time": 20, "failure_cost": 10}
 
 
-def seconds(work, patience=1.5):
+def seconds(work, patience=0.5):
     """The median of the repeats that fit in `patience` seconds, after one run to warm up."""
     work()
     times = []
@@ -46,9 +46,7 @@ def main(folder, model):
         calls["forecast"] = lambda: predictor.forecast(units, within=30)
         calls["drift"] = lambda: predictor.drift(units)
         calls["audit"] = lambda: predictor.audit(units, since=30, **TERMS)
-    print(
-        json.dumps({name: seconds(call, 0.3 if name in ("evaluate", "audit") else 1) for name, call in calls.items()})
-    )
+    print(json.dumps({name: seconds(call) for name, call in calls.items()}))
 
 
 if __name__ == "__main__":

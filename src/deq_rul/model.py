@@ -128,7 +128,7 @@ class Model:
             effects = np.zeros((len(part.units), len(self.featuriser.kept)))
             if on_sensors:
                 assessment = self._assess(part)
-                heaviest = self.estimators[max(on_sensors, key=on_sensors.__getitem__)]
+                heaviest = self.estimators[max(on_sensors, key=on_sensors.__getitem__)].for_explaining()
                 at_anchors = sensor_effects(heaviest, assessment.readings, assessment.anchors, self.featuriser)
                 effects = sum(on_sensors.values()) * at_anchors[assessment.order]
             parts.append(effects)

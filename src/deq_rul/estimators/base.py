@@ -90,6 +90,10 @@ class Estimator(ABC):
         fitted = {k: cls.fit(readings.keep_units(folds != k), for_a_fold) for k in held_out_folds(readings.lives)}
         return fitted | {NO_FOLD: cls.fit(readings, setup)}
 
+    def for_explaining(self) -> Self:
+        """A cheaper likeness, if there is one: an explanation takes an estimate for every sensor."""
+        return self
+
     def curves(self) -> pd.DataFrame | None:
         """Statistics by `member` and `epoch`, from an estimator that has just been trained in epochs."""
         return None

@@ -71,6 +71,13 @@ class EquilibriumNetwork(Estimator):
         deviation = capped_deviation(rul, moments.scale)
         return Estimates(rul * self.time_unit, deviation * self.time_unit, refusals=refusals, details=details)
 
+    @cached_property
+    def _first_member(self) -> Self:
+        return type(self)({name: array[:1] for name, array in self.weights.items()}, self.time_unit, self.setup)
+
+    def for_explaining(self) -> Self:
+        return self._first_member
+
     def state(self) -> State:
         return State({"time_unit": self.time_unit}, self.weights)
 
