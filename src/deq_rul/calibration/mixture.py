@@ -1,4 +1,4 @@
-"""The Gaussian mixture that groups predictions for calibration (the paper's Eq. 18)."""
+"""The Gaussian mixture that groups predictions for calibration (the paper's section 3.2)."""
 
 from typing import Self
 
