@@ -9,6 +9,7 @@ censoring. `--case` names a folder with a plant's five CSV files; the default is
 import argparse
 import tempfile
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,9 +26,10 @@ TIDY = {"unit": "unit", "time": "time", "event": "failed"}
 AZURE_DELAY = 1.25  # days from a life's last daily row, where the tidy table puts the failure, to its logged time
 
 
-def out_of_fold(source, horizon, seed):
+def out_of_fold(source, horizon, seed, assets=None):
     """Each row's estimate and truth, by its position in the readings. A withheld answer is half the horizon."""
     fleet, lives, _ = load_fleet(source)
+    lives = lives if assets is None else replace(lives, assets=assets)
     fitted = fit_lives(lives, fleet, Settings.parse({"horizon": horizon, "seed": seed, "compute.progress": False}))
     parts = [
         pd.DataFrame({name: outlook.rows[name] for name in ("position", "remaining", "failed")}).assign(
@@ -69,7 +71,10 @@ def plant(folder, seed, horizon=120):
         for field in ("starts", "age", "values", "failed", "left"):
             np.testing.assert_array_equal(getattr(lives, field), getattr(expected, field), f"{source.name}: {field}")
         np.testing.assert_array_equal(lives.attributes["supplier"], expected.attributes["supplier"])
-    return errors(out_of_fold(tidy, horizon, seed), out_of_fold(wide, horizon, seed)["rul"], horizon)
+    estimates = out_of_fold(wide, horizon, seed)["rul"]
+    # The tidy table does not say which lives share a pump, so it draws other folds unless it is told.
+    same_folds = errors(out_of_fold(tidy, horizon, seed, lives.assets), estimates, horizon)["tidy"]
+    return errors(out_of_fold(tidy, horizon, seed), estimates, horizon) | {"tidy, same folds": same_folds}
 
 
 def azure(scratch, seed, horizon=18):
