@@ -32,7 +32,7 @@ def simulate_plant(pumps: int = 20, days: int = 1095, seed: int = 0) -> Plant:
     rng = np.random.default_rng(seed)
     dates = pd.date_range("2022-01-01", periods=days)
     assets = pd.DataFrame({"asset": [f"P-{101 + i}" for i in range(pumps)], "supplier": np.resize([*MEAN_LIFE], pumps)})
-    lives = []
+    lives: list[pd.DataFrame] = []
     orders = []
     for asset, supplier in assets.itertuples(index=False):
         orders += [(asset, date, "inspection") for date in dates[rng.integers(INSPECTION_DAYS) :: INSPECTION_DAYS]]
