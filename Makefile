@@ -33,7 +33,12 @@ bench: install
 
 results: install
 	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.suite
+	$(BIN)/python -m benchmarks.few_failures
 	$(BIN)/python -m benchmarks.fleets
+	$(BIN)/python -m benchmarks.faults
+	$(BIN)/python -m benchmarks.operations
+	$(BIN)/python -m benchmarks.plants
 	$(BIN)/python -m benchmarks.floor
 
 wheel-test: install

@@ -6,7 +6,7 @@ studies:
     grid:
       selection.method: [forest, mutual_information, elimination]
 
-  recipe:
+  recipe: # of the network: run it with `--params estimators=network`, or the others hide the differences
     variants:
       default: {}
       one explicit step: {network.explicit_steps: 1}
