@@ -145,6 +145,11 @@ class Screen(Record):
         """The columns that hold one value for long stretches: constants, switches and counters."""
         return self.stuck == NEVER
 
+    @property
+    def counters(self) -> np.ndarray:
+        """The columns that rest at zero until something goes wrong."""
+        return self.limits[1] >= UNLIMITED / 2
+
     def apply(
         self, values: np.ndarray, z: np.ndarray, starts: np.ndarray, rows: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -94,7 +94,7 @@ class CrossCheck(Record):
         """Also returns the out-of-fold residuals, from which every limit is learnt."""
         columns = watched_columns(featuriser)
         regimes = len(featuriser.preprocessor.scaler.centres)
-        steady = featuriser.preprocessor.screen.steady[columns]
+        counters = featuriser.preprocessor.screen.counters[columns]
         z = scored.z.take(columns, 1)
         regime = scored.regime
         owner = lives.owner
@@ -108,7 +108,7 @@ class CrossCheck(Record):
         label = lives.failed[owner] * np.maximum(1 - lives.remaining / span, 0) ** 2
 
         def relations_of(own: np.ndarray | slice) -> Relations:
-            return Relations.fit(filled[own], slow[own], regime[own], label[own], regimes, steady)
+            return Relations.fit(filled[own], slow[own], regime[own], label[own], regimes, counters)
 
         residuals = np.empty_like(z)
         wear = np.empty(len(z), np.float32)
@@ -120,7 +120,7 @@ class CrossCheck(Record):
         fitted = cls(
             columns=columns,
             relations=relations_of(slice(None)),
-            agreement=Agreement.fit(residuals, lives.starts, *sample_rows(lives), steady),
+            agreement=Agreement.fit(residuals, lives.starts, *sample_rows(lives), counters),
             wear=Wear.fit(z, wear, lives.age, lives.starts, 1 / lives.lengths[owner], only_ends(lives, featuriser)),
             safe_side=1.0 * ((moves < 0).mean(0) >= ONE_WAY) - ((moves > 0).mean(0) >= ONE_WAY),
         )

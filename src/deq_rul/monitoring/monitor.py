@@ -72,7 +72,12 @@ class Monitor(Record):
         elapsed = lives.age[rows] + waited - age
         renewed = examined.begun > usable.lives.starts[usable.life]
         earlier_lives = renewed * (usable.lives.age[examined.begun] - featuriser.step)
-        dated = lives.age_known[usable.life] | renewed
+        if wear.renewals_seen:
+            # Once the new life has a baseline, estimators that trained on such lives do better with the whole history.
+            whole = renewed & (age - earlier_lives > featuriser.settings.baseline * featuriser.time_scale)
+            earlier_lives[whole] = 0
+            examined.first[whole] = usable.firsts[whole]
+        dated = lives.age_known[usable.life] | (earlier_lives > 0)
 
         findings = Findings(len(rows))
         verdicts.judge_rows(findings, usable, elapsed, self.clock, featuriser)

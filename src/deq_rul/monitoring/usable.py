@@ -12,6 +12,7 @@ from deq_rul.monitoring.bits import packed
 
 TOO_SPARSE = 0.2  # of the information that training rows had
 JUMPED = 0.25  # of a row's information, in two sensors or more: the spike filter held back more than a spike
+MOSTLY = 0.5
 STRANGE_ROWS = 3  # in a row in no known regime: fewer are bad values of a condition
 
 
@@ -111,6 +112,9 @@ def usable_rows(lives: Lives, featuriser: Featuriser, rows: np.ndarray) -> Usabl
         jumped_regime=scored.regime[rows[jumped]],
     )
     usable = every_row.present >= TOO_SPARSE * featuriser.present
+    lively = worth * ~preprocessor.screen.steady[featuriser.kept]
+    if MOSTLY < lively.sum() < 1 - 1e-3:  # steady columns look the same when all readings freeze, so they prove nothing
+        usable &= _information(z, lively) >= TOO_SPARSE * featuriser.present * lively.sum()
     return every_row if usable.all() else _keep_rows(every_row, usable, featuriser.new_z)
 
 

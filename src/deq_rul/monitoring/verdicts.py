@@ -31,6 +31,7 @@ FAR_BELOW = 0.25  # of the wear from new to failure, below that floor: likewise
 
 FALL_DOUBT = 2.0  # added as a fall in wear nears a renewal
 RENEWAL_DOUBT = 1.5
+WHOLE_DOUBT = 3.0  # where the rows before a renewal are kept
 
 OLD = 1.5  # times the oldest age in training: an older unit gets a note
 TOO_OLD = 4  # likewise: an older unit gets no answer
@@ -126,7 +127,9 @@ def judge_sensors(
 def judge_start(findings: Findings, usable: Usable, examined: Examined, renewed: np.ndarray, wear: Wear) -> None:
     time = usable.lives.time
     findings.widen(np.where(renewed, RENEWAL_DOUBT, 1 + FALL_DOUBT * wear.fall.suspicion(examined.fall)))
-    findings.note(renewed, lambda row: f"looks renewed at {_shown(time[row])}: earlier rows set aside", examined.begun)
+    findings.note(renewed, lambda row: f"looks renewed at {_shown(time[row])}", examined.begun)
+    findings.note(renewed & (examined.first >= examined.begun), "earlier rows set aside")
+    findings.widen((examined.first < examined.begun) * WHOLE_DOUBT)
     findings.note(examined.first > examined.begun, "first rows set aside: unlike those after them")
 
 

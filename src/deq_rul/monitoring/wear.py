@@ -19,6 +19,7 @@ LEAST_DIP = 4.0  # likewise
 LEAST_HEAD_DISTANCE = 2.5  # likewise
 NOT_RENEWED = 0.95  # of the training lives. The others may hold a renewal that nobody logged
 RENEWAL_MARGIN = 2.5  # on the evidence of a fall that those lives reach: more than this is taken for such a renewal
+FEWEST_RENEWALS = 3  # from which estimators can learn
 AGE_BINS = 12
 LEAST_NOISE = 0.01  # z-scores: that of a constant
 HIGH = 0.9  # the quantile of wear at each age that, less the median, is its spread
@@ -125,6 +126,7 @@ class Wear(Record):
     median: Doubles = np.zeros(1)  # of wear, at those ages
     spread: Doubles = np.array([UNLIMITED])
     excess: Limit = Limit()  # on wear above the median for its age, in spreads
+    renewals_seen: bool = False  # training lives held renewals, so the estimators know what follows one
     floor: float = -UNLIMITED  # training says nothing about a unit with less wear
 
     @classmethod
@@ -168,6 +170,7 @@ class Wear(Record):
             spread=spread,
             excess=Limit.fit(excess, weights, lives, LEAST_SCORE),
             floor=floor,
+            renewals_seen=np.count_nonzero(trace.begun[starts[1:] - 1] > starts[:-1]) >= FEWEST_RENEWALS,
         )
 
     def follow(self, wear: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> Trace:
