@@ -170,7 +170,7 @@ class Wear(Record):
             spread=spread,
             excess=Limit.fit(excess, weights, lives, LEAST_SCORE),
             floor=floor,
-            renewals_seen=np.count_nonzero(trace.begun[starts[1:] - 1] > starts[:-1]) >= FEWEST_RENEWALS,
+            renewals_seen=int(np.count_nonzero(trace.begun[starts[1:] - 1] > starts[:-1])) >= FEWEST_RENEWALS,
         )
 
     def follow(self, wear: np.ndarray, starts: np.ndarray, rows: np.ndarray) -> Trace:
