@@ -141,7 +141,7 @@ def outlook_of(table: pd.DataFrame, blend: Blend, calibration: Calibration) -> O
 
 
 def cross_validated_outlooks(held_out: pd.DataFrame, featuriser: Featuriser, settings: Settings) -> Iterator[Outlook]:
-    """The real rows fold by fold, each under a blend and a calibration fitted as the model's are, on the other folds."""
+    """The real rows fold by fold, each under a blend and a calibration fitted as the model's are, on the rest."""
     group = held_out["fold"].to_numpy()
     if len(np.unique(group)) == 1:
         group = pd.factorize(held_out["asset"])[0] % SPLIT_GROUPS

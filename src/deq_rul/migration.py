@@ -17,7 +17,7 @@ from deq_rul.model import Manifest, Model
 from deq_rul.monitoring.monitor import Monitor
 
 FORMAT_1_AT_HORIZON = 0.975
-UNDATED_WIDENING = 2.0  # format 1 has no quantiles for histories of unknown age, whose errors are about twice as large
+UNDATED_WIDENING = 2.0  # format 1 has no quantiles for histories of unknown age, whose errors are larger
 
 
 def _with_prior(quantiles: np.ndarray, failures: int) -> np.ndarray:
@@ -39,7 +39,7 @@ def _calibration(stored: dict[str, Any]) -> Calibration:
         at_horizon=FORMAT_1_AT_HORIZON,
         symmetric=stored["symmetric"],
         mixture=stored["mixture"],
-        quantiles=[new, late, UNDATED_WIDENING * late],
+        quantiles=np.array([new, late, UNDATED_WIDENING * late]),
     )
 
 

@@ -64,7 +64,7 @@ def calibrate(
     held_out: pd.DataFrame,
     settings: Settings,
 ) -> Model:
-    """Weigh the estimators and calibrate their blend. `settings` are those that each stage used: the model keeps them."""
+    """Weigh the estimators and calibrate their blend. The model keeps `settings`, which the stages used."""
     blend, calibration = fit_blend_and_calibration(held_out, featuriser, settings)
     life_shape, mean_life = shape_and_mean_life(train, featuriser.step)
     manifest = Manifest(
@@ -85,8 +85,7 @@ def calibrate(
 
 
 def held_out_outlooks(held_out: pd.DataFrame, model: Model) -> Iterator[Outlook]:
-    """The training rows in groups. Nothing that gave a row its distribution was fitted on that row's asset's labels,
-    but the choice of columns."""
+    """The training rows in groups, with estimators, weights and calibration that all come from other assets."""
     return cross_validated_outlooks(held_out, model.featuriser, model.settings)
 
 

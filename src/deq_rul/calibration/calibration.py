@@ -52,10 +52,14 @@ def _start_shares(rows: Columns) -> np.ndarray:
     return np.column_stack([dated * (1 - lateness), dated * lateness, ~dated])
 
 
+def _count(life: np.ndarray) -> int:
+    """How many lives these rows are from."""
+    return int(np.count_nonzero(np.bincount(life)))
+
+
 def _evidence(life: np.ndarray, exact: np.ndarray) -> float:
-    """How many independent observations these rows are worth: one for each life's exact rows, and at most one a life."""
-    lives = np.count_nonzero(np.bincount(life))
-    return min(np.count_nonzero(np.bincount(life[exact])) / exact.mean(), lives) if exact.any() else lives
+    """The independent observations that rows are worth: one for each life's exact rows, and at most one a life."""
+    return min(_count(life[exact]) / exact.mean(), _count(life)) if exact.any() else _count(life)
 
 
 class Calibration(Record):
@@ -88,7 +92,7 @@ class Calibration(Record):
         life = pd.factorize(rows["unit"])[0]
 
         def failures_among(own: np.ndarray) -> int:
-            return np.count_nonzero(np.bincount(life[own & failed]))
+            return _count(life[own & failed])
 
         start = _start_shares(rows).argmax(1)
         groups = [(start == 0) & real, start == 1, start == 2]
@@ -112,7 +116,7 @@ class Calibration(Record):
                 return symmetric_quantiles(errors[own & known])
             return error_quantiles(errors[own], exact[own], _evidence(life[own], exact[own]))
 
-        far_quantiles = None
+        far_quantiles: Any = None
         if uncapped is not None:
             far_errors = _far_scale(uncapped, doubt, horizon).error(remaining)
             far_quantiles = [
@@ -125,7 +129,7 @@ class Calibration(Record):
             reach=horizon if uncapped is None else max(remaining.max(), horizon),
             symmetric=settings.symmetric,
             mixture=mixture,
-            quantiles=[[near_quantiles(own, number) for number in range(mixture.clusters)] for own in groups],
+            quantiles=np.array([[near_quantiles(own, number) for number in range(mixture.clusters)] for own in groups]),
             far_quantiles=far_quantiles,
         )
 

@@ -35,7 +35,7 @@ class Mixture(Record):
         sample = points[np.random.default_rng(seed).permutation(len(points))[:FITTING_ROWS]]
         count = min(components, len(np.unique(sample, axis=0)))
         if count == 1 or len(np.unique(life[life >= 0])) < min_lives:
-            return cls(log_weights=[0], means=[[0, 0]], roots=[np.eye(2)], pools=[[1]])
+            return cls(log_weights=np.zeros(1), means=np.zeros((1, 2)), roots=np.eye(2)[None], pools=np.ones((1, 1)))
         from sklearn.mixture import GaussianMixture
 
         fitted = GaussianMixture(count, reg_covar=1e-4, tol=1e-2, random_state=seed).fit(sample)

@@ -31,7 +31,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Estimates:
-    """An entry for each row, in the fleet's unit of time. Deviations need only be roughly right: they are calibrated."""
+    """An entry for each row, in the fleet's unit of time. Deviations may be rough, since they are calibrated."""
 
     rul: np.ndarray  # the mean of min(remaining life, horizon)
     deviation: np.ndarray  # its standard deviation

@@ -17,7 +17,7 @@ def log_life_ratio(remaining: np.ndarray, age: np.ndarray, time_scale: float) ->
 def remaining_moments(
     log_ratio: np.ndarray, deviation: np.ndarray, age: np.ndarray, time_scale: float, horizon: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Under a normal log ratio: the capped RUL's mean and deviation, and the whole remaining life's median and deviation."""
+    """Under a normal log ratio: the capped RUL's mean and deviation, then the uncapped median and deviation."""
     offset = AGE_OFFSET * time_scale
     shifted_median = (age + offset) * np.exp(log_ratio)
     capped = np.clip(shifted_median * np.exp(NORMAL_NODES[:, None] * deviation) - offset, 0, horizon)

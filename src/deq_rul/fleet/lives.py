@@ -49,7 +49,7 @@ class Lives:
     ) -> Self:
         """Lives with any other fields `given`. By default each is its own asset, and fails at its last row."""
         count = len(units)
-        defaults = {
+        defaults: dict[str, Any] = {
             "assets": units,
             "outcome": np.full(count, FAILED, object),
             "kinds": np.full(count, "", object),

@@ -1,4 +1,4 @@
-"""What the head's outputs mean, and their loss. RUL is a fraction of the network's unit of time throughout, and is capped at 1.
+"""What the head's outputs mean, and their loss. RUL is in the network's unit of time, and is capped at 1.
 
 Two outputs are the location and scale of a logistic distribution of the uncapped RUL. A row beyond
 the horizon and a row of a unit that has not failed then say the same kind of thing: "at least this".

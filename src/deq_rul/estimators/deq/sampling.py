@@ -92,7 +92,7 @@ class Sampler:
         batches = torch.from_numpy(inputs).split(self.batch, 2)
         with torch_threads(1):
             if len(batches) > 1 and self.device.type == "cpu":
-                with ThreadPoolExecutor(free_cores(), initializer=torch.set_num_threads, initargs=[1]) as pool:
+                with ThreadPoolExecutor(free_cores(), initializer=torch.set_num_threads, initargs=(1,)) as pool:
                     parts = list(pool.map(self._batch, batches))
             else:
                 parts = [self._batch(batch) for batch in batches]
