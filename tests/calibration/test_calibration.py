@@ -64,7 +64,7 @@ def test_coverage_holds_from_two_failures_up_and_the_width_settles():
         assert np.mean([covered(each, fresh, 0.9).mean() for each in trials]) > 0.88
         widths.append(np.median([np.ptp(distribution_of(each, fresh).interval(0.9), axis=0).mean() for each in trials]))
         assert trials[0].interval_kind == ("few failures" if units < 19 else "empirical")
-    assert widths[0] > widths[2] and widths[0] < 2.5 * widths[3]
+    assert widths[0] > widths[1] > widths[3] and widths[1] < 1.5 * widths[3]
 
 
 def test_clusters_give_each_region_its_own_width():

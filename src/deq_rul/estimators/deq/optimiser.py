@@ -5,6 +5,7 @@ learnt as fast as common ones. `torch.optim.Muon` takes no member axis.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import cast
 
 import torch
@@ -18,7 +19,7 @@ MOMENTUM = 0.95
 STEP_RMS = 0.1  # in learning rates: near the size of an AdamW step, so that one rate serves both
 QUINTIC = (3.4445, -4.775, 2.0315)
 ROUNDS = 5
-ALIGNED = 16  # rows: the last bits of a product depend on its alignment, and so on its place in the batch
+ALIGNED = 16  # the last bits of a result depend on its alignment, and so on its place in the batch
 THINNEST = 3  # rows or columns: anything thinner is a vector in all but name
 
 
@@ -38,6 +39,11 @@ def _wide(matrices: Tensor) -> Tensor:
     return matrices.mT if matrices.shape[1] > matrices.shape[2] else matrices
 
 
+def _aligned_parts(tensors: Iterable[Tensor]) -> list[Tensor]:
+    """Each tensor whole if its members fill whole vector registers, and otherwise member by member."""
+    return [part for each in tensors for part in (each.unbind() if each[0].numel() % ALIGNED else [each])]
+
+
 class Optimiser:
     """Each member is updated from its own gradients alone."""
 
@@ -51,17 +57,18 @@ class Optimiser:
                 others.append(weight)
         self.decay = settings.weight_decay
         self.others = others
-        self.first_moments = [torch.zeros_like(weight) for weight in others]
-        self.second_moments = [torch.zeros_like(weight) for weight in others]
-        self.counts = [weight.new_zeros(()) for weight in others]
+        self.parts = _aligned_parts(weight.detach() for weight in others)
+        self.first_moments = [torch.zeros_like(part) for part in self.parts]
+        self.second_moments = [torch.zeros_like(part) for part in self.parts]
+        self.counts = [part.new_zeros(()) for part in self.parts]
         self.groups = [(group, torch.cat([_wide(w.detach()) for w in group]).zero_()) for group in alike.values()]
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
         # The function, since the class imports the compiler, which takes over a second.
         adamw(
-            self.others,
-            [cast(Tensor, weight.grad) for weight in self.others],
+            self.parts,
+            _aligned_parts(cast(Tensor, weight.grad) for weight in self.others),
             self.first_moments,
             self.second_moments,
             [],
