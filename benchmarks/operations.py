@@ -165,9 +165,10 @@ def shop_costs(predictor, seed, capacity=6, lives=300, periods=400):
     pool = predictor.lives(simulate(lives, 500 + seed))
     positions = round(capacity / 1.2 * pool.lengths.mean() / PERIOD)
     shop = Shop.of(capacity, PERIOD, np.array([LEAD_TIME]), model.horizon)
-    distribution = model.outlook(pool, np.arange(len(pool.age))).distribution
+    outlook = model.outlook(pool, np.arange(len(pool.age)))
+    distribution = outlook.distribution
     risks = shop.replanned_risks(distribution, model)
-    due = policy.time_until_due(distribution, FAILURE_COST, model)
+    due = policy.time_until_due(outlook, FAILURE_COST, model)
     terms = Terms(np.array(LEAD_TIME), np.array(FAILURE_COST))
 
     def by_schedule(rows):

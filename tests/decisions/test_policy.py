@@ -9,14 +9,15 @@ from scipy import integrate, optimize, stats
 from deq_rul.decisions import policy
 
 
-def due(quantile, rul, failure_cost=10, mean_life=200, shape=None, reach=1000):
+def due(quantile, rul, failure_cost=10, mean_life=200, shape=None, reach=1000, age=500):
     model = SimpleNamespace(
         mean_life=mean_life, life_shape=shape, step=1, horizon=125, calibration=SimpleNamespace(failures=10**6)
     )
     distribution = SimpleNamespace(
         quantiles=lambda risks: np.maximum(quantile(risks), 0)[:, None], rul=np.array([rul]), reach=reach
     )
-    return policy.time_until_due(distribution, failure_cost, model).item()
+    outlook = SimpleNamespace(distribution=distribution, rows={"age": np.array([age]), "age_known": np.array([True])})
+    return policy.time_until_due(outlook, failure_cost, model).item()
 
 
 @pytest.mark.parametrize(("scale", "cost"), [(2, 10), (5, 3), (1, 100)])
@@ -58,3 +59,13 @@ def test_a_heavy_tail_does_not_bring_the_service_forward():
 
 def test_a_unit_that_may_well_fail_now_is_due_now_however_far_its_median():
     assert due(lambda risks: np.where(risks < 0.3, 0, 5000), 88, reach=300) == 0
+
+
+def test_a_new_unit_is_not_replaced_by_another_where_new_units_fail_early():
+    def early_risk(share):
+        return lambda risks: np.where(risks < share, 0, 5000)
+
+    fleet = {"mean_life": 800, "shape": 0.7, "reach": 300}
+    assert due(early_risk(0.3), 88, age=1, **fleet) == pytest.approx(800 / 10 - 2)
+    assert due(early_risk(0.3), 88, age=400, **fleet) == 0
+    assert due(stats.logistic(10, 2).ppf, 10, age=1, **fleet) < 3  # its readings say that it is failing

@@ -149,9 +149,10 @@ class Calibration(Record):
         shares = (starts[:, :, None] * clusters[:, None]).reshape(len(doubt), -1)
         near = Curves(scale, shares @ self.quantiles.reshape(-1, len(LOG_ODDS)))
         least_risk = np.asarray(rows["least_risk"])  # of a failure that the estimators cannot see, by the horizon
-        if least_risk.any():
-            latest = self.horizon * PROBABILITIES[:, None] / np.maximum(least_risk, 1e-12)  # equally likely at any time
-            near = near._replace(quantiles=np.minimum(near.quantiles, scale.error(latest).T))
+        if (at_risk := least_risk > 0).any():
+            latest = self.horizon * PROBABILITIES[:, None] / least_risk[at_risk]  # equally likely at any time
+            own_scale = scale._replace(location=scale.location[at_risk], scale=scale.scale[at_risk])
+            near.quantiles[at_risk] = np.minimum(near.quantiles[at_risk], own_scale.error(latest).T)
 
         def far() -> Curves:
             if self.far_quantiles is None:

@@ -24,7 +24,7 @@ FEWEST_ASSETS = 3  # from which that can be judged
 
 def advice(outlook: Outlook, terms: Terms, level: float, model: Model) -> pd.DataFrame:
     """Scored rows with what `Replay` needs."""
-    due = policy.time_until_due(outlook.distribution, terms.failure_cost, model)
+    due = policy.time_until_due(outlook, terms.failure_cost, model)
     return metrics.score_rows(outlook, level).assign(due=due, **terms._asdict())
 
 

@@ -80,7 +80,7 @@ def _needs(outlook: Outlook, since_last_row: np.ndarray, terms: Terms, level: fl
     table = pd.DataFrame(outlook.answers(level))
     distribution = outlook.distribution
     limit = policy.look_ahead(model.horizon, terms.lead_time)
-    due = rounded(policy.time_until_due(distribution, terms.failure_cost, model), model.horizon)
+    due = rounded(policy.time_until_due(outlook, terms.failure_cost, model), model.horizon)
     due = np.minimum(due, limit)
     silence = np.where(outlook.answered, distribution.elapsed, since_last_row)
     silent = silence > max(SILENT_STEPS * model.step, SILENT_SHARE * model.horizon)

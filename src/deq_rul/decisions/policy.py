@@ -10,7 +10,7 @@ maximises V. That is one step of policy improvement (Howard, 1960) from that rep
 
 import numpy as np
 
-from deq_rul.calibration.distribution import Distribution
+from deq_rul.calibration.outlook import Outlook
 from deq_rul.model import Model
 
 LEAD_SHARE = 0.16  # of the horizon, when no lead time is given: 20 cycles for C-MAPSS
@@ -53,8 +53,21 @@ def service_value(times: np.ndarray, risks: np.ndarray, failure_cost: np.ndarray
     return cost_rate * expected_running(times, risks) - (failure_cost - 1) * risks
 
 
-def time_until_due(distribution: Distribution, failure_cost: np.ndarray | float, model: Model) -> np.ndarray:
+def _wait_while_new(outlook: Outlook, median: np.ndarray, failure_cost: np.ndarray | float, model: Model) -> np.ndarray:
+    """How long a unit is too new to gain from a replacement, in a fleet whose new units fail no less than its old.
+
+    Services at an age T cost at least 1 / T, which is more than running to failure while T < mean life / C.
+    A unit that will probably fail within the horizon is no typical new one, and does not wait.
+    """
+    if model.life_shape is None or model.life_shape > 1:
+        return np.zeros(len(median))
+    wait = np.minimum(model.mean_life / failure_cost - outlook.rows["age"], median)
+    return np.where(outlook.rows["age_known"] & (median > model.horizon), wait, 0)
+
+
+def time_until_due(outlook: Outlook, failure_cost: np.ndarray | float, model: Model) -> np.ndarray:
     """For each row. It never contradicts `rul` by coming later."""
+    distribution = outlook.distribution
     times = distribution.quantiles(RISKS)
     risks = RISKS[:, None]
     value = service_value(np.minimum(times, distribution.reach), risks, failure_cost, model)
@@ -66,6 +79,7 @@ def time_until_due(distribution: Distribution, failure_cost: np.ndarray | float,
     near_best = rising & (value >= value.max(0) - WORTH_OF_WAITING)
     best = np.where(near_best, times, 0).max(0)
     best = np.where(best >= distribution.reach, times[-1], best)
+    best = np.maximum(best, _wait_while_new(outlook, times[-1], failure_cost, model))
     # The next chance to order is one row away, so that row's wait counts too.
     due = np.maximum(best - model.step, 0)
     within_horizon = (due < model.horizon) | (distribution.rul < CLEARLY_SHORT * model.horizon)

@@ -81,7 +81,10 @@ def _shape_posterior(lifetimes: Lifetimes) -> tuple[np.ndarray, np.ndarray]:
 
 def likeliest_weibull(lifetimes: Lifetimes) -> tuple[float, float]:
     """The shape and the scale at the posterior's mode."""
-    posterior, log_exposure = _shape_posterior(lifetimes)
+    return _mode(lifetimes, *_shape_posterior(lifetimes))
+
+
+def _mode(lifetimes: Lifetimes, posterior: np.ndarray, log_exposure: np.ndarray) -> tuple[float, float]:
     mode = posterior.argmax()
     return SHAPES[mode], np.exp((log_exposure[mode] - np.log(lifetimes.failed.sum())) / SHAPES[mode])
 
@@ -91,7 +94,7 @@ def predictive_hazard(lifetimes: Lifetimes) -> tuple[np.ndarray, np.ndarray]:
     posterior, log_exposure = _shape_posterior(lifetimes)
 
     # The times crowd around the characteristic life, as closely as the likeliest shape needs.
-    shape, scale = likeliest_weibull(lifetimes)
+    shape, scale = _mode(lifetimes, posterior, log_exposure)
     furthest = np.arcsinh(25 * shape)
     log_times = np.log(scale) + np.sinh(np.linspace(-furthest, furthest, TABLE_POINTS)) / shape
 

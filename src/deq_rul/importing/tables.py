@@ -17,7 +17,6 @@ from deq_rul.fleet import names
 from deq_rul.importing.limits import check_limit
 from deq_rul.importing.spelling import TRUTH, parse_numbers
 
-SHORT_ROWS = 5000
 _ORIGIN = "source_line"  # the index's name. Its values are the file's number << _LINE_BITS | the line number
 _LINE_BITS = 32
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
@@ -44,18 +43,6 @@ def mark_origin(
     return frame
 
 
-def _arrays(frame: pd.DataFrame) -> list[Any]:
-    """Each column's values. Taking a column costs more than copying a short one, so short floats are taken at once."""
-    dtypes = frame.dtypes.tolist()
-    floats = [number for number, dtype in enumerate(dtypes) if dtype == np.float64 and len(frame) <= SHORT_ROWS]
-    arrays = dict(zip(floats, frame.take(floats, axis=1).to_numpy().T, strict=True))
-    for number, dtype in enumerate(dtypes):
-        if number not in arrays:
-            column = frame.iloc[:, number]
-            arrays[number] = column.values if isinstance(dtype, np.dtype) else column.array
-    return [arrays[number] for number in range(len(dtypes))]
-
-
 class Table:
     def __init__(self, frame: pd.DataFrame, title: str = "The table") -> None:
         if not isinstance(frame, pd.DataFrame):
@@ -70,7 +57,10 @@ class Table:
         self.joined: dict[str, str] = {}  # column -> the other table that it came from
         self._origin = frame.index
         self._text: dict[str, tuple[np.ndarray, np.ndarray]] = {}
-        self.columns: dict[str, Any] = dict(zip(map(str, frame.columns.tolist()), _arrays(frame), strict=True))
+        self.columns: dict[str, Any] = {
+            str(name): column.values if isinstance(column.dtype, np.dtype) else column.array
+            for name, column in frame.items()
+        }
         if len(self.columns) < frame.shape[1]:
             refuse_repeats([str(name) for name in frame.columns], "Several columns are")
         for level in frame.index.names:

@@ -31,7 +31,7 @@ def score_last_rows(model: Model, lives: Lives) -> pd.DataFrame:
     outlook = model.outlook(lives, lives.last_rows)
     maintenance = model.settings.maintenance
     lead_time = LEAD_SHARE * model.horizon if maintenance.lead_time is None else maintenance.lead_time
-    due = time_until_due(outlook.distribution, maintenance.failure_cost, model)
+    due = time_until_due(outlook, maintenance.failure_cost, model)
     near = outlook.rows["failed"] & (outlook.rows["remaining"] <= lead_time)
     rows = metrics.score_rows(outlook, model.settings.uncertainty.level)
     return rows.assign(near=near, missed=near & outlook.answered & (due > lead_time))

@@ -1,6 +1,5 @@
 """Monte Carlo dropout (the paper's section 3.2): one solve, then several passes through the head."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from torch import Tensor
 from deq_rul.estimators.deq.likelihood import capped_mean, location_and_log_scale
 from deq_rul.estimators.deq.network import Network
 from deq_rul.estimators.deq.threads import torch_threads
-from deq_rul.parallel import free_cores
 
 # Values in the largest tensor of a batch: on a CPU it then stays in the cache, and on a GPU it takes 64 MB.
 WORKING_VALUES = {"cpu": 300_000, "cuda": 16_000_000}
@@ -84,16 +82,8 @@ class Sampler:
         return torch.stack([member_means.mean((0, 1)), scale.clamp_min_(1e-4), spread, rul[:, 0].mean(0), *convergence])
 
     @torch.inference_mode()
-    def _batch(self, x: Tensor) -> Tensor:
-        return self.moments(x.to(self.device).contiguous())
-
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        """`moments` as float64. The cores share out whole batches, so their number changes no bit."""
-        batches = torch.from_numpy(inputs).split(self.batch, 2)
+        """`moments` in batches, as float64."""
+        batches = torch.from_numpy(inputs).to(self.device).split(self.batch, 2)
         with torch_threads(1):
-            if len(batches) > 1 and self.device.type == "cpu":
-                with ThreadPoolExecutor(free_cores(), initializer=torch.set_num_threads, initargs=(1,)) as pool:
-                    parts = list(pool.map(self._batch, batches))
-            else:
-                parts = [self._batch(batch) for batch in batches]
-        return torch.cat(parts, 1).cpu().numpy().astype(float)
+            return torch.cat([self.moments(x.contiguous()) for x in batches], 1).cpu().numpy().astype(float)
