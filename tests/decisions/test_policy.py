@@ -66,6 +66,6 @@ def test_a_new_unit_is_not_replaced_by_another_where_new_units_fail_early():
         return lambda risks: np.where(risks < share, 0, 5000)
 
     fleet = {"mean_life": 800, "shape": 0.7, "reach": 300}
-    assert due(early_risk(0.3), 88, age=1, **fleet) == pytest.approx(800 / 10 - 2)
-    assert due(early_risk(0.3), 88, age=400, **fleet) == 0
+    assert due(early_risk(0.4), 88, age=1, **fleet) == pytest.approx(800 / 10 - 2)
+    assert due(early_risk(0.4), 88, age=400, **fleet) == 0
     assert due(stats.logistic(10, 2).ppf, 10, age=1, **fleet) < 3  # its readings say that it is failing
