@@ -59,6 +59,7 @@ class Assessment:
             "elapsed": checked.elapsed,
             "doubt": checked.doubt,
             "least_risk": checked.least_risk,
+            "renewal_chance": checked.renewal_chance,
             "missing": checked.missing,
             "status": checked.status,
             "notes": checked.notes,

@@ -24,7 +24,9 @@ def rows(units, seed, censored=0.0):
     truth = location + noise * np.where(location > 60, 6, 2)
     stop = np.where(rng.random(len(unit)) < censored, rng.uniform(0, 130, len(unit)), np.inf)
     table = pd.DataFrame({"unit": unit, "location": location, "scale": 2.0, "truth": np.minimum(truth, HORIZON)})
-    table = table.assign(cut=False, lateness=0.0, age_known=True, doubt=1.0, least_risk=0.0, elapsed=0.0)
+    table = table.assign(
+        cut=False, lateness=0.0, age_known=True, doubt=1.0, elapsed=0.0, least_risk=0.0, renewal_chance=0.0
+    )
     return table.assign(remaining=np.minimum(truth, stop), failed=truth < stop)
 
 
@@ -54,6 +56,19 @@ def test_coverage_is_nominal_over_repeated_trials(censored):
     for level in (0.8, 0.95):
         coverage = np.mean([covered(each, fresh, level).mean() for each in trials])
         assert coverage == pytest.approx(level + 0.005, abs=0.02)
+
+
+def test_an_unseen_failure_and_an_unseen_renewal_bound_the_risk():
+    calibration = fitted(rows(200, 0))
+    fresh = rows(5, 1)
+    sound = distribution_of(calibration, fresh)
+    failing = distribution_of(calibration, fresh.assign(least_risk=0.2))
+    renewed = distribution_of(calibration, fresh.assign(renewal_chance=0.3))
+    for span in (5, 40, 90):
+        assert failing.risk(span) == pytest.approx(np.maximum(sound.risk(span), 0.2 * span / HORIZON), abs=0.01)
+        most = 1 - 0.3 * np.exp(-span / calibration.reach)
+        assert renewed.risk(span) == pytest.approx(np.minimum(sound.risk(span), most), abs=0.04)
+    assert (renewed.interval(0.95)[1] == HORIZON).all()
 
 
 def test_coverage_holds_from_two_failures_up_and_the_width_settles():

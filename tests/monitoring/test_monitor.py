@@ -163,7 +163,7 @@ def test_a_row_is_judged_by_its_own_past_alone(watch, seed, share):
     np.testing.assert_equal(history(alone, 0), history(together, len(other) + row))
     for name in ("status", "notes"):
         assert getattr(alone, name)[0] == getattr(together, name)[len(other) + row]
-    for name in ("elapsed", "doubt", "least_risk", "missing"):
+    for name in ("elapsed", "doubt", "least_risk", "renewal_chance", "missing"):
         assert getattr(alone, name)[0] == pytest.approx(getattr(together, name)[len(other) + row], abs=1e-9)
 
 
@@ -180,8 +180,10 @@ def test_a_monitor_from_the_features_alone_still_counts_time(watch, worn):
     assert (checked.status.item(), checked.elapsed.item(), checked.missing.item()) == ("ok", 30, 1)
 
 
-def test_the_first_row_after_an_overhaul_waits_for_more(watch):
+def test_the_first_row_after_an_overhaul_allows_for_it(watch):
     old = simulate(1, seed=3)
     new = simulate(1, seed=4).head(1)
     checked = watch.check(pd.concat([old, new.assign(cycle=len(old) + 1)]))
-    assert "wear has just fallen" in checked.status.item()
+    assert "wear has just fallen" in checked.notes.item()
+    assert checked.renewal_chance.item() > 0.25
+    assert watch.check(old).renewal_chance.item() < 0.01

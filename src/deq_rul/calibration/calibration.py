@@ -12,7 +12,7 @@ import pandas as pd
 from deq_rul.calibration.curves import LOG_ODDS, LOG_OFFSET, Curves, ErrorScale
 from deq_rul.calibration.distribution import Distribution
 from deq_rul.calibration.mixture import Mixture
-from deq_rul.calibration.quantiles import PROBABILITIES, error_quantiles, symmetric_quantiles
+from deq_rul.calibration.quantiles import error_quantiles, symmetric_quantiles
 from deq_rul.config import Uncertainty
 from deq_rul.fleet.logistic import LEAST_SCALE, matching_logistic
 from deq_rul.fleet.survival import known_labels
@@ -139,7 +139,7 @@ class Calibration(Record):
         return "empirical" if self.failures >= EMPIRICAL_FAILURES else "few failures"
 
     def distribution(self, rows: Columns, capped: Moments, uncapped: Callable[[], Moments]) -> Distribution:
-        """`rows` have `lateness`, `age_known`, `doubt`, `least_risk` and `elapsed`."""
+        """`rows` have `lateness`, `age_known`, `doubt`, `least_risk`, `renewal_chance` and `elapsed`."""
         doubt = np.asarray(rows["doubt"])
         scale = _near_scale(capped, doubt, self.horizon, self.symmetric)
         clusters = self.mixture.memberships(_cluster_points(scale._replace(scale=scale.scale / doubt), self.horizon))
@@ -148,15 +148,15 @@ class Calibration(Record):
         starts = _start_shares(rows)
         shares = (starts[:, :, None] * clusters[:, None]).reshape(len(doubt), -1)
         near = Curves(scale, shares @ self.quantiles.reshape(-1, len(LOG_ODDS)))
-        least_risk = np.asarray(rows["least_risk"])  # of a failure that the estimators cannot see, by the horizon
-        if (at_risk := least_risk > 0).any():
-            latest = self.horizon * PROBABILITIES[:, None] / least_risk[at_risk]  # equally likely at any time
-            own_scale = scale._replace(location=scale.location[at_risk], scale=scale.scale[at_risk])
-            near.quantiles[at_risk] = np.minimum(near.quantiles[at_risk], own_scale.error(latest).T)
+        renewal_chance = np.asarray(rows["renewal_chance"])
+        near.allow_for_failure(np.asarray(rows["least_risk"]), self.horizon)
+        near.allow_for_renewal(renewal_chance, self.reach)
 
         def far() -> Curves:
             if self.far_quantiles is None:
                 return near
-            return Curves(_far_scale(uncapped(), doubt, self.horizon), starts @ self.far_quantiles)
+            curves = Curves(_far_scale(uncapped(), doubt, self.horizon), starts @ self.far_quantiles)
+            curves.allow_for_renewal(renewal_chance, self.reach)
+            return curves
 
         return Distribution(capped[0], near, far, np.asarray(rows["elapsed"]), self.horizon, self.step, self.reach)

@@ -6,8 +6,10 @@ import numpy as np
 
 SPACING = 0.25
 LOG_ODDS = np.arange(-48, 49) * SPACING  # the probabilities at which quantiles are tabulated
+PROBABILITIES = 1 / (1 + np.exp(-LOG_ODDS))
 # In horizons. Errors are measured in log(RUL + this), so that doubt about a young unit does not reach down to zero.
 LOG_OFFSET = 0.1
+LEAST_CHANCE = 1e-3  # a smaller one is not worth the work of allowing for it
 
 
 class ErrorScale(NamedTuple):
@@ -47,6 +49,23 @@ class Curves(NamedTuple):
     def _between(self, knot: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = np.arange(len(self.quantiles))
         return self.quantiles[rows, knot], self.quantiles[rows, knot + 1]
+
+    def _errors(self, own: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """From (LOG_ODDS, own rows) to the layout of `quantiles`."""
+        return self.scale._replace(location=self.scale.location[own], scale=self.scale.scale[own]).error(times).T
+
+    def allow_for_failure(self, risk: np.ndarray, span: float) -> None:
+        """Make P(RUL <= t) at least risk * t / span."""
+        if (own := risk > LEAST_CHANCE).any():
+            latest = span * PROBABILITIES[:, None] / risk[own]
+            self.quantiles[own] = np.minimum(self.quantiles[own], self._errors(own, latest))
+
+    def allow_for_renewal(self, chance: np.ndarray, life: float) -> None:
+        """Make P(RUL > t) at least chance * exp(-t / life)."""
+        if (own := chance > LEAST_CHANCE).any():
+            earliest = life * np.log(chance[own] / (1 - PROBABILITIES[:, None]))
+            errors = np.where(earliest.T > 0, self._errors(own, earliest), -np.inf)
+            self.quantiles[own] = np.maximum(self.quantiles[own], errors)
 
     def hazard(self, time: np.ndarray | float) -> np.ndarray:
         """-log P(RUL > time)."""

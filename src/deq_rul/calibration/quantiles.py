@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from deq_rul.calibration.curves import LOG_ODDS
+from deq_rul.calibration.curves import LOG_ODDS, PROBABILITIES
 from deq_rul.fleet.survival import kaplan_meier
 
-PROBABILITIES = 1 / (1 + np.exp(-LOG_ODDS))
 PRIOR_LIVES = 1.0  # the next life may be unlike those seen, as in the n + 1 of conformal prediction
 PRIOR_WIDENING = 3.0  # over the count of lives: few lives understate the width, as few values do a variance
 _PRIOR_LOG_ODDS = np.linspace(-14, 14, 561)

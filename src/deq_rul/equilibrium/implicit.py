@@ -50,7 +50,7 @@ def find_equilibrium(
 
     solution = forward.solve(problem, problem.start(), jacobian, budget)
     if not torch.is_grad_enabled():
-        return Equilibrium(problem(solution.value), solution)
+        return Equilibrium(solution.image, solution)
     image, transposed_product = problem.linearise(solution.value)
     equilibrium = Equilibrium(image, solution)
     reference = weakref.ref(equilibrium)  # the hook lives on the value: a strong reference would be a cycle

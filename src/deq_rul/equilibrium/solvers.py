@@ -17,6 +17,7 @@ CHECK_EVERY = 8  # evaluations between looks at the host, on devices where a loo
 
 class Solution(NamedTuple):
     value: Tensor  # (member, state, sample): the fixed point, or the last iterate before a failure
+    image: Tensor  # f(value)
     residual: Tensor  # (member, 1, sample): |f(z) - z| / |f(z)|
     steps: Tensor  # (member, 1, sample): evaluations of f that the sample needed
     converged: Tensor  # (member, 1, sample)
@@ -79,4 +80,4 @@ class FixedPointSolver:
             proposal = update(z, image, gap)
             z = proposal if moving == active.numel() else _advance(active, proposal, z)
         steps = (torch.stack(active_by_step).sum(0) + 1).clamp_max(limit)
-        return Solution(z, squared_residual.sqrt(), steps, squared_residual <= self.tolerance**2)
+        return Solution(z, image, squared_residual.sqrt(), steps, squared_residual <= self.tolerance**2)

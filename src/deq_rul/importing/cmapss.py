@@ -1,12 +1,11 @@
 """NASA's C-MAPSS turbofan data: found on disk or downloaded once, and checked against its known sums."""
 
 import hashlib
-import shutil
 import sys
 import zipfile
 import zlib
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Literal
 
@@ -102,9 +101,9 @@ def _load(place: Path, name: str, part: Part) -> pd.DataFrame | None:
     if not archive.is_file():
         return None
     with TemporaryDirectory() as scratch:
-        unpacked = _unzip(archive, Path(scratch))
+        unpacked = _unzip(archive, [*_members(name), ARCHIVE], Path(scratch))
         if ARCHIVE in unpacked:  # one of NASA's mirrors has the zip inside another
-            unpacked = _unzip(unpacked[ARCHIVE], Path(scratch, "inner"))
+            unpacked = _unzip(unpacked[ARCHIVE], _members(name), Path(scratch, "inner"))
         if not unpacked.keys() >= set(_members(name)):
             return None
         try:
@@ -113,13 +112,14 @@ def _load(place: Path, name: str, part: Part) -> pd.DataFrame | None:
             raise InputError(str(error).replace(scratch, str(archive))) from None
 
 
-def _unzip(archive: Path, folder: Path) -> dict[str, Path]:
-    """Unpack into `folder`, and give the files by their bare names."""
+def _unzip(archive: Path, wanted: list[str], folder: Path) -> dict[str, Path]:
+    """Unpack the files with the `wanted` bare names into `folder`, and give them by those names."""
     try:
-        shutil.unpack_archive(archive, folder, "zip")
-    except (shutil.ReadError, zipfile.BadZipFile, zlib.error, EOFError):
+        with zipfile.ZipFile(archive) as zipped:
+            members = {PurePosixPath(member).name: member for member in zipped.namelist()}
+            return {name: Path(zipped.extract(members[name], folder)) for name in wanted if name in members}
+    except (zipfile.BadZipFile, zlib.error, EOFError):
         raise InputError(f"{archive.name} is not a whole zip file. Get a new copy.") from None
-    return {file.name: file for file in folder.rglob("*")}
 
 
 def _read(files: list[Path], part: Part) -> pd.DataFrame:

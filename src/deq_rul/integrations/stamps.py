@@ -65,7 +65,7 @@ def _parents(node: Node) -> list[Node]:
 
 
 def _ancestors(node: Node) -> list[Node]:
-    """Earliest first. A model is whole in itso a node that reads no other stored output has none."""
+    """Earliest first. A model is whole in itself, so a node that reads no other stored output has none."""
     wanted = set(node.inputs)
     ancestors = []
     for other in reversed(_stamped()):

@@ -23,6 +23,7 @@ class Findings:
     def __init__(self, rows: int) -> None:
         self.doubt = np.ones(rows)
         self.least_risk = np.zeros(rows)
+        self.renewal_chance = np.zeros(rows)
         self.answered = np.ones(rows, bool)
         self.status = np.full(rows, OK, object)
         self.notes = np.full(rows, "", object)

@@ -31,6 +31,7 @@ class Checked(NamedTuple):
     elapsed: np.ndarray  # time from the anchor to the moment asked about
     doubt: np.ndarray  # a factor on the distribution's scale, 1 or more
     least_risk: np.ndarray  # P(RUL <= t) is at least this times t / horizon, whatever the estimators say
+    renewal_chance: np.ndarray  # that the unit has just been renewed, which the estimators cannot yet see
     status: np.ndarray  # OK, or why there is no answer
     missing: np.ndarray  # the share of recent information that was missing or set aside
     notes: np.ndarray  # what was set aside and why, or ""
@@ -85,7 +86,7 @@ class Monitor(Record):
             verdicts.judge_support(findings, usable, examined, wear, self.last_stretch)
         verdicts.judge_sensors(findings, usable, examined, self.cross_check, featuriser)
         verdicts.judge_unread(findings, usable, elapsed, featuriser)
-        verdicts.judge_jumps(findings, usable.jumped, self._just_fell(usable, examined))
+        verdicts.judge_jumps(findings, usable.jumped, self._dip(usable, examined), wear)
         verdicts.judge_start(findings, usable, examined, renewed, wear)
         verdicts.judge_wear(findings, examined, wear)
         pace = self.clock.pace(lives, rows)
@@ -97,19 +98,25 @@ class Monitor(Record):
             findings.widen(break_doubt(breaks, readings.lives, featuriser.horizon)[anchors])
             readings, places = bridged(readings, breaks, featuriser.step)
             anchors = places[anchors]
-        missing = self._missing(usable, examined, elapsed, featuriser)
         return Checked(
-            readings, anchors, elapsed, findings.doubt, findings.least_risk, findings.status, missing, findings.notes
+            readings,
+            anchors,
+            elapsed,
+            findings.doubt,
+            findings.least_risk,
+            findings.renewal_chance,
+            findings.status,
+            self._missing(usable, examined, elapsed, featuriser),
+            findings.notes,
         )
 
-    def _just_fell(self, usable: Usable, examined: Examined) -> np.ndarray:
-        """Whether wear fell in the last row or two, as the readings in use say or those held back as spikes."""
-        alarm = self.cross_check.wear.dip.alarm
-        fell = examined.dip > alarm
-        if usable.jumped.any():
+    def _dip(self, usable: Usable, examined: Examined) -> np.ndarray:
+        """How far wear fell in the last row or two, as the readings in use say or those held back as spikes."""
+        dip = examined.dip.copy()
+        if (jumped := usable.jumped).any():
             wear = self.cross_check.unscreened_wear(usable.jumped_z, usable.jumped_regime)
-            fell[usable.jumped] |= examined.level[usable.jumped] - wear > alarm / 2  # the jump is evidence too
-        return fell
+            dip[jumped] = np.fmax(dip[jumped], 2 * (examined.level[jumped] - wear))  # the jump is evidence too
+        return dip
 
     def _missing(self, usable: Usable, examined: Examined, elapsed: np.ndarray, featuriser: Featuriser) -> np.ndarray:
         span = RECENT_SHARE * featuriser.horizon

@@ -25,10 +25,11 @@ ASIDE_DOUBT = 0.25  # added for each sensor set aside
 UNEXPLAINED_RISK = 0.2  # times u (1 + u), for a departure of u z-scores that could be wear. Failure comes at about 3
 NOTABLE_RISK = 0.025  # a smaller one cannot move a 95% interval
 
-UNSEEN_RISK = 0.15  # as wear that runs backwards nears the alarm, and where wear is below training's floor
+UNSEEN_RISK = 0.25  # as wear that runs backwards nears the alarm, and where wear is below training's floor
 FAR_PAST = 2  # times that alarm: there is no answer from here on
 FAR_BELOW = 0.25  # of the wear from new to failure, below that floor: likewise
 
+RENEWAL_CHANCE = 0.4  # as a fall in the last row or two nears the alarm. Under a half, so the median stays
 FALL_DOUBT = 2.0  # added as a fall in wear nears a renewal
 RENEWAL_DOUBT = 1.5
 WHOLE_DOUBT = 3.0  # where the rows before a renewal are kept
@@ -60,9 +61,10 @@ def judge_rows(findings: Findings, usable: Usable, elapsed: np.ndarray, clock: C
     findings.note(silent, lambda row: f"no usable reading since {_shown(usable.lives.time[row])}", usable.anchors)
 
 
-def judge_jumps(findings: Findings, jumped: np.ndarray, fell: np.ndarray) -> None:
-    """Until three rows agree, a jump may be a glitch. No interval holds both a worn unit's life and a new one's."""
-    findings.withhold(fell, "wear has just fallen: the next readings will tell a renewal from a glitch")
+def judge_jumps(findings: Findings, jumped: np.ndarray, dip: np.ndarray, wear: Wear) -> None:
+    """Until three rows agree, a jump may be a glitch. The answer is for the old life, and allows for a change."""
+    findings.renewal_chance = RENEWAL_CHANCE * wear.dip.suspicion(dip) ** 4
+    findings.note(dip > wear.dip.alarm, "wear has just fallen: the interval allows for a renewal")
     findings.allow_for(jumped * MOST_RISK)
     findings.note(jumped, "latest readings set aside: they jumped together, which may be a sudden fault")
 
@@ -137,7 +139,7 @@ def judge_wear(findings: Findings, examined: Examined, wear: Wear) -> None:
     """Wear that runs backwards, or lies below any in training, may be a kind of failure that training never saw."""
     recovery = wear.recovery
     backwards = "wear is running backwards, as training never saw"
-    findings.allow_for(UNSEEN_RISK * recovery.suspicion(examined.recovery) ** 2)
+    findings.allow_for(UNSEEN_RISK * recovery.suspicion(examined.recovery) ** 3)
     findings.note(examined.recovery > recovery.alarm, backwards)
     findings.withhold(examined.recovery > FAR_PAST * recovery.alarm, backwards)
     unworn = "less worn than any unit that training saw"

@@ -105,4 +105,4 @@ def _unrolled(problem: Problem, steps: int) -> Equilibrium:
     for _ in range(steps):
         z = problem(z)
     residual = torch.zeros_like(z[:, :1])
-    return Equilibrium(z, Solution(z, residual, steps=residual + steps, converged=residual == 0))
+    return Equilibrium(z, Solution(z, z, residual, steps=residual + steps, converged=residual == 0))
