@@ -1,4 +1,5 @@
 import json
+import shutil
 import stat
 from dataclasses import replace
 from pathlib import Path
@@ -76,3 +77,17 @@ def test_a_model_of_format_1_keeps_its_answers_and_is_saved_as_format_2(name, tm
     migrated.save(tmp_path)
     assert json.loads((tmp_path / "model.json").read_text())["format_version"] == 2
     assert_frame_equal(Predictor.load(tmp_path).predict(units, spans=[30], uncapped=True), answers)
+
+
+def test_a_dated_model_of_format_1_keeps_its_order_of_day_and_month(tmp_path):
+    folder = shutil.copytree(MODELS / "format_1", tmp_path / "dated")
+    stored = json.loads((folder / "model.json").read_text())
+    calendar = {"seconds": 86_400, "step": 1, "day_first": True}
+    stored["origin"]["layout"] |= {"time_unit": "days", "calendar": calendar}
+    (folder / "model.json").write_text(json.dumps(stored))
+
+    units = pd.read_csv(folder / "units.csv").query("cycle <= 12")
+    answers = Predictor.load(folder).predict(units.assign(cycle=units["cycle"].map("{:02}/01/2024".format)))
+    expected = Predictor.load(MODELS / "format_1").predict(units)
+    assert answers["cycle"].dt.day.tolist() == expected["cycle"].tolist()
+    assert_frame_equal(answers.drop(columns="cycle"), expected.drop(columns="cycle"))

@@ -6,13 +6,14 @@ import numpy as np
 import safetensors.numpy
 
 from deq_rul.calibration.calibration import EMPIRICAL_FAILURES, Calibration
-from deq_rul.calibration.curves import LOG_ODDS
-from deq_rul.calibration.quantiles import PROBABILITIES, error_quantiles
+from deq_rul.calibration.curves import LOG_ODDS, PROBABILITIES
+from deq_rul.calibration.quantiles import error_quantiles
 from deq_rul.config import Settings
 from deq_rul.estimators.base import State
 from deq_rul.estimators.blend import Blend
 from deq_rul.features.attributes import AttributeCoding
 from deq_rul.features.featuriser import Featuriser
+from deq_rul.fleet.info import FleetInfo
 from deq_rul.model import Manifest, Model
 from deq_rul.monitoring.monitor import Monitor
 
@@ -43,6 +44,15 @@ def _calibration(stored: dict[str, Any]) -> Calibration:
     )
 
 
+def _fleet(stored: dict[str, Any]) -> FleetInfo:
+    """Format 1 kept `day_first` in the calendar."""
+    layout = dict(stored["layout"])
+    if layout["calendar"]:
+        layout["calendar"] = dict(layout["calendar"])
+        layout["day_first"] = layout["calendar"].pop("day_first")
+    return FleetInfo.model_validate(stored | {"layout": layout})
+
+
 def from_format_1(stored: dict[str, Any], weights: bytes) -> Model:
     """Format 1 held the network alone, with the horizon as its unit of time and as the scale of its features."""
     features = dict(stored["featuriser"])
@@ -51,13 +61,11 @@ def from_format_1(stored: dict[str, Any], weights: bytes) -> Model:
     features["new_health"] = features.pop("origin")
     featuriser = Featuriser.model_validate(features | {"time_scale": horizon, "attributes": AttributeCoding()})
     manifest = Manifest(
-        fleet=stored["origin"],
+        fleet=_fleet(stored["origin"]),
         settings=Settings.model_validate(stored["settings"] | {"estimators": ["network"]}),
         featuriser=featuriser,
         monitor=Monitor.of(featuriser),
-        blend=Blend(
-            weights={"network": 1.0}, verdict="No estimator on the sensors was compared with one on age alone."
-        ),
+        blend=Blend(weights={"network": 1.0}),
         calibration=_calibration(stored["calibration"]),
         mean_life=stored["calibration"]["mean_life"],
     )

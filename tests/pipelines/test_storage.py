@@ -101,12 +101,12 @@ def test_a_fleet_is_fitted_from_sql_and_written_to_s3(pumps_project, unfitted, s
     assert not (unfitted / "s3:").exists() and not (unfitted / "data/06_models").exists()
 
 
-def test_stock_datasets_and_those_of_the_last_release_are_written_and_tracked(fitted):
+def test_stock_datasets_and_ours_are_written_and_tracked(fitted):
     catalog = {
         "pumps.coverage_table": {"type": "pandas.SQLTableDataset", "table_name": "coverage", "credentials": "plant"},
         "pumps.units_figure": {"type": "matplotlib.MatplotlibDataset", "filepath": "mine/units.png"},
         "pumps.metrics": {"type": "json.JSONDataset", "filepath": "mine/metrics.json"},
-        "pumps.predictions": {"type": "deq_rul.datasets.Csv", "filepath": "mine/predictions.csv"},
+        "pumps.predictions": {"type": "deq_rul.integrations.datasets.Csv", "filepath": "mine/predictions.csv"},
         "pumps.worst_units_table": {
             "type": "deq_rul.integrations.datasets.Atomic",
             "dataset": "pandas.ExcelDataset",

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, BeforeValidator, ConfigDict, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, NonNegativeFloat, PositiveFloat
 
 from deq_rul.errors import InputError
 from deq_rul.fleet.names import listed
@@ -140,15 +140,6 @@ class Layout(_Frozen):
     levels: dict[str, Words] = {}  # of text conditions, whose codes are positions in these, and of text attributes
     ignored: dict[str, str] = {}  # column -> reason
     registered: dict[str, dict[str, str | float]] = {}  # attribute -> asset -> its value in the training register
-
-    @model_validator(mode="before")
-    @classmethod
-    def _lift_day_first(cls, keys: Any) -> Any:
-        """Format 1 models keep `day_first` in the calendar."""
-        if isinstance(keys, dict) and isinstance(keys.get("calendar"), dict) and "day_first" in keys["calendar"]:
-            calendar = dict(keys["calendar"])
-            return keys | {"day_first": calendar.pop("day_first"), "calendar": calendar}
-        return keys
 
     @property
     def columns(self) -> tuple[str, ...]:

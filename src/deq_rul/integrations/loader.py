@@ -24,11 +24,6 @@ LOADER_ARGUMENTS: dict[str, Any] = {
 
 DATASETS = "deq_rul.integrations.datasets"
 FLEET_TABLE = f"{DATASETS}.FleetTable"
-# Catalogs written for release 0.1 name these types in another module.
-EARLIER_TYPES = {
-    f"deq_rul.datasets.{name}": f"{DATASETS}.{name}"
-    for name in ("File", "Json", "Parquet", "Csv", "Png", "LivesFile", "Model")
-}
 
 
 class FleetConfigLoader(OmegaConfigLoader):
@@ -77,8 +72,6 @@ class FleetConfigLoader(OmegaConfigLoader):
                 tables |= {
                     name.format(fleet=fleet): entry | {"data": own["data"]} for fleet, own in self.fleets.items()
                 }
-            elif kind in EARLIER_TYPES:
-                others[name] = entry | {"type": EARLIER_TYPES[kind]}
             elif name.endswith("_figure") and str(kind).endswith("MatplotlibDataset"):
                 others[name] = entry | {"type": f"{DATASETS}.Png"}  # the stock one cannot load it for the archive
             else:
