@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deq_rul.fleet.simulator import NOISE, NOMINAL, SENSORS, simulate
+from deq_rul.fleet.simulator import NOISE, NOMINAL, SENSORS, WEAR, simulate
 from deq_rul.monitoring.monitor import Monitor
 
 NOISE_OF = dict(zip(SENSORS, 0.005 * NOISE * NOMINAL, strict=True))
@@ -139,6 +139,31 @@ def test_training_on_the_ends_of_lives_answers_only_for_ends(watch_over):
 def test_limits_from_few_lives_leave_other_lives_alone(watch_over, units):
     checked = watch_over(simulate(units, 1)).check(simulate(30, 2), all_rows=True)
     assert ((checked.status != "ok") | (checked.notes != "")).mean() < 0.02
+
+
+@pytest.mark.parametrize("noises", [-3, 3])
+def test_sensors_that_never_followed_wear_raise_no_alarm_about_it(watch_over, noises):
+    unworn = np.zeros(len(SENSORS))
+    weather = simulate(50, 1, in_service=True, wear=unworn)
+    for sensor in SENSORS:
+        weather = shifted(weather, sensor, noises, weather["cycle"] > 30)
+    checked = watch_over(simulate(80, 0, wear=unworn)).check(weather)
+    assert not any(share_with(checked.notes + checked.status, words) for words in ("backwards", "worn", "renew"))
+
+
+def test_histories_longer_than_any_in_training_are_left_alone(watch_over):
+    def with_seasons(table):
+        phase = table.groupby("unit").ngroup()
+        for sensor, wear in zip(SENSORS, WEAR, strict=True):
+            table = shifted(table, sensor, wear, np.sin(table["cycle"] / 60 + phase))
+        return table[table["cycle"] % 16 == 0]
+
+    watch = watch_over(with_seasons(simulate(100, 0)))
+    assert watch.train.lengths.max() < 25
+    long_lived = with_seasons(simulate(400, 1, wear=0 * WEAR).assign(unit=lambda rows: rows.index // 640))
+    long_lived["cycle"] = 16 * (long_lived.groupby("unit").cumcount() + 1)
+    checked = watch.check(long_lived)
+    assert share_with(checked.notes + checked.status, "backwards") == 0
 
 
 def mangled(seed):

@@ -59,3 +59,13 @@ def test_a_fleet_with_no_test_set_is_scored_out_of_fold():
     assert table["corruption"][0] == "clean"
     assert (table["units"] == 12).all()
     assert table["rmse"].notna().all()
+
+
+def test_one_row_after_a_failed_unit_is_overhauled_the_interval_holds_both_lives(predictor):
+    old = simulate(1, seed=3)
+    overhauled = pd.concat([old, simulate(1, seed=4).head(1).assign(cycle=len(old) + 1)])
+    answer = predictor.predict(overhauled, uncapped=True).iloc[0]
+    assert "allows for a renewal" in answer["notes"]
+    assert answer["lower"] < 2
+    assert answer["upper_at_least"]
+    assert answer["uncapped_upper"] > predictor.model.mean_life

@@ -121,7 +121,7 @@ class CrossCheck(Record):
             columns=columns,
             relations=relations_of(slice(None)),
             agreement=Agreement.fit(residuals, lives.starts, *sample_rows(lives), counters),
-            wear=Wear.fit(z, wear, lives.age, lives.starts, 1 / lives.lengths[owner], only_ends(lives, featuriser)),
+            wear=Wear.fit(z, wear, lives, only_ends(lives, featuriser)),
             safe_side=1.0 * ((moves < 0).mean(0) >= ONE_WAY) - ((moves > 0).mean(0) >= ONE_WAY),
         )
         return fitted, residuals

@@ -28,7 +28,9 @@ class Limit(Record):
 
     @classmethod
     def fit(cls, statistic: np.ndarray, weights: np.ndarray, lives: int, least: float) -> Self:
-        """The alarm is no lower than `least`."""
+        """From so many `lives` that were long enough to show the statistic. The alarm is no lower than `least`."""
+        if not lives:
+            return cls()
         median, usual, rare = np.quantile(statistic, [0.5, USUAL, RARE], weights=weights, method="inverted_cdf")
         rare = max(rare, least)
         alarm = rare * np.clip(rare / max(median, 1e-9), *TAIL_RATIOS) ** ((FEW_LIVES / lives) ** 1.5)

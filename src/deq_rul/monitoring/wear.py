@@ -6,6 +6,7 @@ import numpy as np
 
 from deq_rul.features.kernels import kernel
 from deq_rul.features.screening import UNLIMITED
+from deq_rul.fleet.lives import Lives
 from deq_rul.monitoring.limits import Limit, noise_variance
 from deq_rul.storage import Doubles, Record
 
@@ -21,6 +22,7 @@ NOT_RENEWED = 0.95  # of the training lives. The others may hold a renewal that 
 RENEWAL_MARGIN = 2.5  # on the evidence of a fall that those lives reach: more than this is taken for such a renewal
 FEWEST_RENEWALS = 3  # from which estimators can learn
 AGE_BINS = 12
+RISING = 0.75  # of the failed lives, as when half of them show wear and the rest rise or fall by chance
 LEAST_NOISE = 0.01  # z-scores: that of a constant
 HIGH = 0.9  # the quantile of wear at each age that, less the median, is its spread
 
@@ -116,6 +118,12 @@ def _sound_starts(z: np.ndarray, firsts: np.ndarray, rows: np.ndarray, noise: np
     return sound
 
 
+def _follows_wear(level: np.ndarray, lives: Lives) -> bool:
+    """Whether the gauge rises in the second half of most failed lives. If not, it may follow only the weather."""
+    rose = level[lives.last_rows] > level[(lives.first_rows + lives.last_rows) // 2]
+    return bool(rose[lives.failed].sum() >= RISING * lives.failed.sum())
+
+
 class Wear(Record):
     noise: Doubles  # (sensors,): from row to row
     head: Limit = Limit()  # on a first row's distance from those after it
@@ -130,22 +138,27 @@ class Wear(Record):
     floor: float = -UNLIMITED  # training says nothing about a unit with less wear
 
     @classmethod
-    def fit(
-        cls, z: np.ndarray, wear: np.ndarray, age: np.ndarray, starts: np.ndarray, weights: np.ndarray, only_ends: bool
-    ) -> Self:
-        """From out-of-fold `wear` and a weight for each row. `only_ends`: the lives were seen only as they failed."""
-        lives = len(starts) - 1
+    def fit(cls, z: np.ndarray, wear: np.ndarray, lives: Lives, only_ends: bool) -> Self:
+        """From out-of-fold `wear`. `only_ends`: the lives were seen only as they failed."""
+        starts = lives.starts
+        age = lives.age
+        count = len(lives.units)
+        weights = 1 / lives.lengths[lives.owner]
         noise = np.sqrt(noise_variance(z, starts)) + LEAST_NOISE
         wear_noise = np.sqrt(noise_variance(wear, starts)) + LEAST_NOISE
-        long_enough = starts[:-1][np.diff(starts) >= 2 * HEAD_ROWS]
-        heads = np.array([_head_distances(z, first, noise).max() for first in long_enough])
-        head = Limit.fit(heads, np.ones(len(heads)), len(heads), LEAST_HEAD_DISTANCE) if len(heads) else Limit()
+        with_head = lives.first_rows[lives.lengths >= 2 * HEAD_ROWS]
+        heads = np.array([_head_distances(z, first, noise).max() for first in with_head])
+        head = Limit.fit(heads, np.ones(len(heads)), len(heads), LEAST_HEAD_DISTANCE)
 
-        evidence = _trace(wear, starts, np.inf).fall
+        unbroken = _trace(wear, starts, np.inf)
+        if not (only_ends or _follows_wear(unbroken.level, lives)):
+            return cls(noise=noise, head=head)
+        with_fall = int((lives.lengths >= HEAD_ROWS + 2 * LASTING_ROWS).sum())
+        with_recovery = int((lives.lengths >= HEAD_ROWS + 2 * WINDOW).sum())
         # A renewal is remembered, so it is a life's largest evidence that has to stay under the limit.
-        peaks = np.maximum.reduceat(evidence, starts[:-1])
+        peaks = np.maximum.reduceat(unbroken.fall, starts[:-1])
         peaks = np.minimum(peaks, RENEWAL_MARGIN * np.quantile(peaks, NOT_RENEWED))
-        fall = Limit.fit(peaks, np.ones(lives), lives, LEAST_SCORE * wear_noise)
+        fall = Limit.fit(peaks, np.ones(count), with_fall, LEAST_SCORE * wear_noise)
 
         trace = _trace(wear, starts, fall.alarm)
         level = np.nan_to_num(trace.level)
@@ -155,7 +168,7 @@ class Wear(Record):
         spread = np.maximum.accumulate(high - median) + 1e-3
         excess = (level - np.interp(age, ages, median)) / np.interp(age, ages, spread)
         typical = np.median(level)
-        floor = typical - Limit.fit(typical - level, weights, lives, least=2 * LEAST_FALL).alarm
+        floor = typical - Limit.fit(typical - level, weights, count, least=2 * LEAST_FALL).alarm
         if only_ends:  # a unit has to look further gone than nearly all of training's did when they were first seen
             at_entry = level[np.minimum(starts[:-1] + LASTING_ROWS, starts[1:]) - 1]
             floor = np.quantile(at_entry, HIGH)
@@ -163,12 +176,12 @@ class Wear(Record):
             noise=noise,
             head=head,
             fall=fall,
-            dip=Limit.fit(trace.dip, weights, lives, LEAST_DIP * wear_noise),
-            recovery=Limit.fit(trace.recovery, weights, lives, wear_noise),
+            dip=Limit.fit(trace.dip, weights, with_fall, LEAST_DIP * wear_noise),
+            recovery=Limit.fit(trace.recovery, weights, with_recovery, wear_noise),
             ages=ages,
             median=median,
             spread=spread,
-            excess=Limit.fit(excess, weights, lives, LEAST_SCORE),
+            excess=Limit.fit(excess, weights, count, LEAST_SCORE),
             floor=floor,
             renewals_seen=int(np.count_nonzero(trace.begun[starts[1:] - 1] > starts[:-1])) >= FEWEST_RENEWALS,
         )
