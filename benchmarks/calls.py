@@ -1,9 +1,8 @@
-"""Times the Python calls on one folder of inputs, and prints the seconds as JSON.
+"""Times Python calls on one folder of inputs. It reads a call's name from each line, and prints its seconds.
 
 It uses only what every release has, so `interfaces` can run it on another checkout too.
 """
 
-import json
 import sys
 import time
 from pathlib import Path
@@ -13,11 +12,12 @@ import pandas as pd
 import deq_rul
 
 TERMS = {"lead_time": 20, "failure_cost": 10}
+NEWER = ("forecast", "drift", "audit")  # than the first release
+NAMES = ("fit", "predict, one history", "predict", "predict(all_rows=True)", "evaluate", "explain", "plan", *NEWER)
 
 
-def seconds(work, patience=0.5):
-    """The median of the repeats that fit in `patience` seconds, after one run to warm up."""
-    work()
+def seconds(work, patience=0.3):
+    """The median of the repeats that fit in `patience` seconds."""
     times = []
     while sum(times) < patience:
         began = time.perf_counter()
@@ -39,14 +39,13 @@ def main(folder, model):
         "evaluate": lambda: predictor.evaluate(units),
         "explain": lambda: predictor.explain(units),
         "plan": lambda: predictor.plan(units, **TERMS),
+        "forecast": lambda: predictor.forecast(units, within=30),
+        "drift": lambda: predictor.drift(units),
+        "audit": lambda: predictor.audit(units, since=30, **TERMS),
     }
-    if len(history) > 10_000:  # a large fit is timed from the command line
-        del calls["fit"]
-    if hasattr(predictor, "forecast"):
-        calls["forecast"] = lambda: predictor.forecast(units, within=30)
-        calls["drift"] = lambda: predictor.drift(units)
-        calls["audit"] = lambda: predictor.audit(units, since=30, **TERMS)
-    print(json.dumps({name: seconds(call) for name, call in calls.items()}))
+    for name in map(str.strip, sys.stdin):
+        known = name not in NEWER or hasattr(predictor, name)
+        print(seconds(calls[name]) if known else "nan", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """Each way in, timed as a user meets it: Kedro, the command line, Python and the server.
 
-    python -m benchmarks.interfaces [SECTION ...] [--against CHECKOUT]
+    python -m benchmarks.interfaces [SECTION ...] [--against CHECKOUT] [--rounds N]
 
 Sections are python, command and server; Kedro always runs, since it fits the models. With `--against`, another
-checkout of the project is timed in turn, in this environment.
+checkout of the project is timed in this environment. The two take turns at every measurement, so that a machine whose
+speed wanders slows both alike.
 """
 
 import argparse
@@ -12,15 +13,16 @@ import os
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from subprocess import PIPE, Popen
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 from benchmarks import calls
-from benchmarks.common import ROOT, as_frame, run, seconds, subset
+from benchmarks.common import BIN, ROOT, as_frame, run, seconds, subset
 from benchmarks.peer import Peer
 from benchmarks.processes import new_project, peak_memory, served
 from deq_rul.fleet.simulator import simulate
@@ -29,7 +31,8 @@ MODEL = "data/06_models/FD002"
 UNITS = {"tiny": 5, "usual": 200, "ten times": 2000}  # in service: FD002's test engines, repeated as needed
 TERMS = ("--lead-time", 20, "--failure-cost", 10)
 CLIENTS = 8
-SERVING_SECONDS = 10
+SERVING_SECONDS = 2
+BRIEF_ROUNDS = 4  # of a brief measurement, for each round of the others
 
 
 def write_inputs(folder):
@@ -50,19 +53,27 @@ def write_inputs(folder):
             table.to_csv(folder / size / f"{name}.csv", index=False)
 
 
-def time_kedro(project, inputs):
-    took, peak = peak_memory("kedro", "run", "--pipeline", "full", cwd=project)
-    print(f"kedro run peaks at {peak:.1f} GB with its workers", flush=True)
-    yield "kedro run --pipeline full", "C-MAPSS", took
+def time_kedro(project, inputs, rounds):
+    for _ in range(rounds):
+        took, peak = peak_memory("kedro", "run", "--pipeline", "full", cwd=project)
+        print(f"{project.name}: kedro run took {took:.0f} s, and at most {peak:.1f} GB with its workers", flush=True)
+        yield "kedro run --pipeline full", "C-MAPSS", took
 
 
-def time_python(project, inputs):
+def time_python(project, inputs, rounds):
     for size in UNITS:
-        printed = run("python", "-P", calls.__file__, inputs / size, project / MODEL)
-        yield from ((name, size, took) for name, took in json.loads(printed).items())
+        command = [BIN / "python", "-P", calls.__file__, inputs / size, project / MODEL]
+        with Popen(command, stdin=PIPE, stdout=PIPE, text=True) as timer:
+            # A large fit is timed from the command line.
+            for name in (name for name in calls.NAMES if (name, size) != ("fit", "ten times")):
+                brief = size != "ten times" and name != "fit"
+                for number in range(1 + rounds * (BRIEF_ROUNDS if brief else 1)):
+                    print(name, file=timer.stdin, flush=True)
+                    took = float(timer.stdout.readline())
+                    yield name, size, took if number else np.nan  # the first warms up
 
 
-def time_command(project, inputs):
+def time_command(project, inputs, rounds):
     model = project / MODEL
     known = run("deq-rul", "--help")
     yield "deq-rul --help", "", seconds(lambda: run("deq-rul", "--help"))
@@ -77,32 +88,34 @@ def time_command(project, inputs):
             "forecast": (model, units, "--within", 30),
             "audit": (model, units, "--since", 30, *TERMS),
         }
-        for name, arguments in commands.items():
-            if f"  {name} " in known:
-                with tempfile.TemporaryDirectory() as empty:
-                    took = seconds(lambda name=name, arguments=arguments: run("deq-rul", name, *arguments, cwd=empty))
-                yield f"deq-rul {name}", size, took
+        for name, arguments in [*commands.items()] * rounds:
+            with tempfile.TemporaryDirectory() as empty:
+                took = (
+                    seconds(partial(run, "deq-rul", name, *arguments, cwd=empty)) if f"  {name} " in known else np.nan
+                )
+            yield f"deq-rul {name}", size, took
 
 
-def time_server(project, inputs):
+def time_server(project, inputs, rounds):
     units = pd.read_parquet(inputs / "usual/units.parquet").drop(columns="rul")
     history = units[units["unit"] == units["unit"].value_counts().index[0]].head(200)
     body = json.dumps({"dataframe_split": history.to_dict("split", index=False)}).encode()
     began = time.perf_counter()
     with served(project / MODEL) as (post, _), ThreadPoolExecutor(CLIENTS) as pool:
         expected = post(body)
-        ready = time.perf_counter()
+        yield "server, until its first answer", "", time.perf_counter() - began
 
-        def client(_):
+        def client(until):
             answered = 0
-            while time.perf_counter() < ready + SERVING_SECONDS:
+            while time.perf_counter() < until:
                 assert post(body) == expected
                 answered += 1
             return answered
 
-        answered = sum(pool.map(client, range(CLIENTS)))
-    yield "server, until its first answer", "", ready - began
-    yield f"server, an answer with {CLIENTS} clients", "", SERVING_SECONDS / answered
+        for _ in range(rounds * BRIEF_ROUNDS):
+            began = time.perf_counter()
+            answered = sum(pool.map(client, [began + SERVING_SECONDS] * CLIENTS))
+            yield f"server, an answer with {CLIENTS} clients", "", (time.perf_counter() - began) / answered
 
 
 def time_peer(inputs):
@@ -115,10 +128,14 @@ def time_peer(inputs):
         yield "predict(all_rows=True)", size, calls.seconds(lambda units=units: peer.predict(units))
 
 
-@contextmanager
-def importing_from(checkout):
-    with patch.dict(os.environ, PYTHONPATH=str(checkout / "src")):
-        yield
+def importing_from(checkout, measurements):
+    """The measurements, with any process that they start importing from the checkout."""
+    while True:
+        with patch.dict(os.environ, PYTHONPATH=str(checkout / "src")):
+            measured = next(measurements, None)
+        if measured is None:
+            return
+        yield measured
 
 
 def main():
@@ -126,6 +143,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*")
     parser.add_argument("--against", type=Path)
+    parser.add_argument("--rounds", type=int, default=1)
     options = parser.parse_args()
     checkouts = {"seconds": ROOT} | ({"against": options.against.resolve()} if options.against else {})
     rows = []
@@ -134,14 +152,18 @@ def main():
         write_inputs(inputs)
         projects = {label: new_project(inputs / label, checkout) for label, checkout in checkouts.items()}
         for section in [time_kedro, *(sections[name] for name in options.sections or sections)]:
-            for label, checkout in checkouts.items():
-                with importing_from(checkout):
-                    rows += [(label, *timed) for timed in section(projects[label], inputs)]
-        rows += [("LightGBM", *timed) for timed in time_peer(inputs)]
-    table = pd.DataFrame(rows, columns=["label", "what", "input", "seconds"])
-    table = table.pivot_table("seconds", ["what", "input"], "label")
+            streams = [
+                importing_from(checkout, section(projects[label], inputs, options.rounds))
+                for label, checkout in checkouts.items()
+            ]
+            for turn in zip(*streams, strict=True):
+                times = {label: took for label, (_, _, took) in zip(checkouts, turn, strict=True)}
+                rows.append({"what": turn[0][0], "input": turn[0][1], **times})
+        rows += [{"what": what, "input": size, "LightGBM": took} for what, size, took in time_peer(inputs)]
+    table = pd.DataFrame(rows)
     if options.against:
         table["times faster"] = table["against"] / table["seconds"]
+    table = table.groupby(["what", "input"]).median()
     print(table.to_string(float_format=lambda value: np.format_float_positional(value, 3, fractional=False), na_rep=""))
 
 
