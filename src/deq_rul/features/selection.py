@@ -12,7 +12,8 @@ from deq_rul.parallel import free_cores
 
 def _eliminate(forest: Any, x: np.ndarray, y: np.ndarray, threshold: float) -> np.ndarray:
     """Refit without the weakest column for as long as it is under the threshold."""
-    importance, kept = np.zeros(x.shape[1]), np.flatnonzero(x.std(0) > 0)
+    importance = np.zeros(x.shape[1])
+    kept = np.flatnonzero(x.std(0) > 0)
     while True:
         importance[kept] = forest.fit(x[:, kept], y).feature_importances_
         if len(kept) == 1 or importance[kept].min() >= threshold:
@@ -26,7 +27,8 @@ def rank_columns(table: pd.DataFrame, settings: Selection, seed: int) -> pd.Data
     from sklearn.feature_selection import mutual_info_regression
 
     features = table.drop(columns=LABEL)
-    x, y = features.to_numpy(), table[LABEL].to_numpy()
+    x = features.to_numpy()
+    y = table[LABEL].to_numpy()
     rows = min(settings.rows, len(y))
     forest = RandomForestRegressor(settings.trees, max_samples=rows, n_jobs=free_cores(), random_state=seed)
     if settings.method == "forest":

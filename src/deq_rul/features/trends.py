@@ -4,6 +4,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 DEGREE = 10
+ROUGHNESS_PENALTY = 1e-3  # times the degree to the fourth: enough to fit a life with fewer rows than terms
 GRID = 128
 TREND_Z_SCORE = 3.5  # noise passes it in one column of 4,000
 NEIGHBOURS = 10  # rows on each side that stand in for a row's true health
@@ -11,7 +12,8 @@ NEIGHBOURS = 10  # rows on each side that stand in for a row's true health
 
 def around(x: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The mean of each row's neighbours without the row itself, so that it shares none of its noise."""
-    rows, lengths = np.arange(len(x)), np.diff(starts)
+    rows = np.arange(len(x))
+    lengths = np.diff(starts)
     low = np.maximum(rows - NEIGHBOURS, np.repeat(starts[:-1], lengths))
     high = np.minimum(rows + NEIGHBOURS + 1, np.repeat(starts[1:], lengths))
     sums = np.vstack([np.zeros(x.shape[1]), np.cumsum(x, 0, dtype=np.float64)])
@@ -36,7 +38,8 @@ def _shrink(coefficients: np.ndarray, noise: np.ndarray, lengths: np.ndarray) ->
     In units of the noise, terms with no excess variance are dropped, and the singular values of the
     rest are shrunk by Gavish and Donoho's rule, sqrt((y^2 - b - 1)^2 - 4b) / y.
     """
-    root, mean = np.linalg.cholesky(noise), coefficients.mean(0)
+    root = np.linalg.cholesky(noise)
+    mean = coefficients.mean(0)
     worth = np.sqrt(lengths)[:, None, None]
     white = (coefficients - mean) @ np.linalg.inv(root).T * worth
     rotation = np.linalg.eigh(np.einsum("udi,udj->ij", white, white))[1]
@@ -46,19 +49,29 @@ def _shrink(coefficients: np.ndarray, noise: np.ndarray, lengths: np.ndarray) ->
     if strong.any():
         left, values, right = np.linalg.svd(white[:, strong], full_matrices=False)
         longer = max(len(white), strong.sum())
-        aspect, y = len(values) / longer, np.maximum(values / np.sqrt(longer), 1)
+        aspect = len(values) / longer  # b
+        y = np.maximum(values / np.sqrt(longer), 1)
         shrunk = np.sqrt(np.maximum((y**2 - aspect - 1) ** 2 - 4 * aspect, 0)) / y * (y > 1 + np.sqrt(aspect))
         kept[:, strong] = left * (shrunk * np.sqrt(longer)) @ right
     return mean + (kept / worth) @ rotation.T @ root.T
 
 
+def _predictable_part(residuals: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """What a row's neighbours can predict of its residual. That is not noise, but a step in load, say."""
+    near = around(residuals, starts)
+    gain = np.linalg.lstsq(near, residuals, rcond=None)[0]
+    shares, axes = np.linalg.eigh((gain + gain.T) / 2)
+    return near @ (axes * shares.clip(0, 1)) @ axes.T
+
+
 def fit_trends(health: np.ndarray, age: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Trends on a grid over each unit's history, (units, GRID, indices), and every row's residual."""
     lengths = np.diff(starts)
-    first, last = np.repeat(age[starts[:-1]], lengths), np.repeat(age[starts[1:] - 1], lengths)
+    first = np.repeat(age[starts[:-1]], lengths)
+    last = np.repeat(age[starts[1:] - 1], lengths)
     position = (age - first) / np.maximum(last - first, 1e-12)
     bases = np.split(_basis(position), starts[1:-1])
-    penalty = np.diag(1e-3 * np.arange(DEGREE + 1.0) ** 4)
+    penalty = np.diag(ROUGHNESS_PENALTY * np.arange(DEGREE + 1.0) ** 4)
     parts = zip(bases, np.split(health, starts[1:-1]), strict=True)
     coefficients = np.stack([np.linalg.solve(b.T @ b + penalty, b.T @ h) for b, h in parts])
 
@@ -68,16 +81,13 @@ def fit_trends(health: np.ndarray, age: np.ndarray, starts: np.ndarray) -> tuple
     rough = residuals()
     freedom = max(np.maximum(lengths - DEGREE - 1, 0).sum(), 1)
     coefficients = _shrink(coefficients, rough.T @ rough / freedom + 1e-6 * np.eye(rough.shape[1]), lengths)
-    grid, rest = np.linspace(0, 1, GRID), residuals()
+    rest = residuals()
+    slow = _predictable_part(rest, starts)
 
-    # What a row's neighbours can predict of its residual is not noise: a step in load, say. It joins the trend.
-    near = around(rest, starts)
-    gain = np.linalg.lstsq(near, rest, rcond=None)[0]
-    shares, axes = np.linalg.eigh((gain + gain.T) / 2)
-    slow = near @ (axes * shares.clip(0, 1)) @ axes.T
-    knots, along = (
-        (2 * np.arange(len(lengths))[:, None] + grid).ravel(),
-        position + 2 * np.repeat(np.arange(len(lengths)), lengths),
-    )
+    # Lives are laid two apart on one axis, so that one interpolation serves them all.
+    grid = np.linspace(0, 1, GRID)
+    offsets = 2 * np.arange(len(lengths))
+    knots = (offsets[:, None] + grid).ravel()
+    along = position + np.repeat(offsets, lengths)
     detail = np.stack([np.interp(knots, along, column) for column in slow.T], 1).reshape(len(lengths), GRID, -1)
     return (_basis(grid) @ coefficients + detail).astype(np.float32), (rest - slow).astype(np.float32)

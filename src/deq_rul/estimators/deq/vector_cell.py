@@ -123,7 +123,8 @@ class VectorCell(nn.Module):
             key_scale = (_radius_squared(keys) * _radius_squared(values) / ATTENTION_BOUND**2 + 1).rsqrt()
             weight = self.weight * (STATE_BOUND / _spectral_bound(self.weight))
         else:
-            key_scale, weight = torch.ones_like(scores[:, :1]), self.weight
+            key_scale = torch.ones_like(scores[:, :1])
+            weight = self.weight
         return VectorProblem(keys, key_scale, values, self.value(mean), scores, weight)
 
     def pool(self, z: Tensor) -> Tensor:
