@@ -3,7 +3,7 @@ import pytest
 
 from deq_rul import stages
 from deq_rul.config import Compute, Settings
-from deq_rul.fleet.simulator import WEAR, simulate
+from deq_rul.fleet.simulator import NOMINAL, SENSORS, WEAR, simulate
 from deq_rul.importing.convert import to_lives
 from deq_rul.importing.sources import Source, ingest
 from deq_rul.importing.tables import Tables
@@ -46,6 +46,14 @@ def test_wear_that_one_sensor_alone_shows_is_not_explained_away(predictor, senso
     assert rows["near"].sum() > 10
     assert not rows["missed"].any()
     assert rows["covered"][rows["status"] == "ok"].mean() >= 0.9
+
+
+def test_a_new_unit_with_unusually_good_readings_is_not_sent_for_service(predictor):
+    first_rows = simulate(50, seed=9).query("cycle <= 2")
+    first_rows[list(SENSORS)] -= 0.4 * 0.005 * WEAR * NOMINAL
+    plan = predictor.plan(first_rows, lead_time=20, failure_cost=10)
+    assert plan["notes"].str.contains("less worn").sum() > 10
+    assert (plan["action"] != "service now").all()
 
 
 def test_a_fleet_with_no_test_set_is_scored_out_of_fold():

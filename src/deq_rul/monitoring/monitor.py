@@ -88,7 +88,7 @@ class Monitor(Record):
         verdicts.judge_unread(findings, usable, elapsed, featuriser)
         verdicts.judge_jumps(findings, usable.jumped, self._dip(usable, examined), wear)
         verdicts.judge_start(findings, usable, examined, renewed, wear)
-        verdicts.judge_wear(findings, examined, wear)
+        verdicts.judge_wear(findings, examined, renewed, wear)
         pace = self.clock.pace(lives, rows)
         undated = verdicts.judge_age(findings, age - earlier_lives, dated, examined.level, pace, wear, featuriser)
 

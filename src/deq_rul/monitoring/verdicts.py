@@ -20,12 +20,12 @@ SILENT_STEPS = 3  # a longer wait since the last usable reading gets a note
 SILENCE_DOUBT = 0.5  # added for each horizon of that wait
 
 DISAGREEMENT_DOUBT = 0.8  # added as a sensor's score nears the alarm
-DISAGREEMENT_RISK = 0.08  # likewise
+SUSPECTED_RISK = 0.08  # likewise. It lowers the interval's bound, but at the usual costs brings no service forward
 ASIDE_DOUBT = 0.25  # added for each sensor set aside
 UNEXPLAINED_RISK = 0.2  # times u (1 + u), for a departure of u z-scores that could be wear. Failure comes at about 3
 NOTABLE_RISK = 0.025  # a smaller one cannot move a 95% interval
 
-UNSEEN_RISK = 0.25  # as wear that runs backwards nears the alarm, and where wear is below training's floor
+UNSEEN_RISK = 0.25  # where wear has run backwards past the alarm, or has fallen to below training's floor
 FAR_PAST = 2  # times that alarm: there is no answer from here on
 FAR_BELOW = 0.25  # of the wear from new to failure, below that floor: likewise
 
@@ -94,7 +94,7 @@ def judge_sensors(
     names = partial(listed, cross_check.names(featuriser))
     suspicion = cross_check.agreement.limit.suspicion(examined.disagreement)
     findings.widen(1 + DISAGREEMENT_DOUBT * suspicion)
-    findings.allow_for(DISAGREEMENT_RISK * suspicion)
+    findings.allow_for(SUSPECTED_RISK * suspicion)
     stuck = packed(usable.scored.stuck.take(columns, 1))
     findings.note(stuck > 0, lambda bits: f"{names(bits)} set aside: stuck", stuck)
     if not examined.aside.any():
@@ -135,17 +135,19 @@ def judge_start(findings: Findings, usable: Usable, examined: Examined, renewed:
     findings.note(examined.first > examined.begun, "first rows set aside: unlike those after them")
 
 
-def judge_wear(findings: Findings, examined: Examined, wear: Wear) -> None:
-    """Wear that runs backwards, or lies below any in training, may be a kind of failure that training never saw."""
+def judge_wear(findings: Findings, examined: Examined, renewed: np.ndarray, wear: Wear) -> None:
+    """Wear that runs backwards may be a kind of failure that training never saw. So may a fall to better than new."""
     recovery = wear.recovery
     backwards = "wear is running backwards, as training never saw"
-    findings.allow_for(UNSEEN_RISK * recovery.suspicion(examined.recovery) ** 3)
-    findings.note(examined.recovery > recovery.alarm, backwards)
+    is_backwards = examined.recovery > recovery.alarm
+    findings.note(is_backwards, backwards)
     findings.withhold(examined.recovery > FAR_PAST * recovery.alarm, backwards)
     unworn = "less worn than any unit that training saw"
-    findings.allow_for(UNSEEN_RISK * (examined.level < wear.floor))
-    findings.note(examined.level < wear.floor, unworn)
+    is_unworn = examined.level < wear.floor
+    findings.note(is_unworn, unworn)
     findings.withhold(examined.level < wear.floor - FAR_BELOW, unworn)
+    suspicion = np.maximum(recovery.suspicion(examined.recovery), is_unworn)
+    findings.allow_for(np.where(is_backwards | (is_unworn & renewed), UNSEEN_RISK, SUSPECTED_RISK * suspicion))
 
 
 def judge_age(
