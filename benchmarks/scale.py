@@ -79,7 +79,8 @@ def long(scratch):
     tables = ("historian.csv", "--log", "work_orders.csv")
     kinds = ("--failure", "bearing", "--failure", "seal")
     measure(f"fit, {rows:,} long rows", "fit", *tables, *kinds, "--name", "plant", cwd=scratch)
-    measure(f"plan, {rows:,} long rows", "plan", "data/06_models/plant", *tables, "--lead-time", "14", cwd=scratch)
+    terms = ("--lead-time", "14", "--failure-cost", "10")
+    measure(f"plan, {rows:,} long rows", "plan", "data/06_models/plant", *tables, *terms, cwd=scratch)
 
 
 if __name__ == "__main__":
